@@ -1,0 +1,1 @@
+"""Reads vLLM source trees, without importing them, and makes the catalog. The import hook never loads this."""

@@ -1,0 +1,81 @@
+"""Find definitions that go on under another name."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from aliasing.catalog.stints import Place
+from aliasing.survey.evidence import Evidence
+from aliasing.survey.namesakes import MARGIN
+
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def renames(evidence: Evidence) -> dict[Place, Place]:
+    """Pairs of a departure and an arrival, each of which is clearly the other's best match."""
+    taken = set(evidence.moves.values())
+    arrivals = defaultdict(list)
+    for arrival in sorted(evidence.arrived - taken):
+        arrivals[evidence.new.definitions[arrival].kind].append(arrival)
+
+    forward: defaultdict[Place, dict[Place, float]] = defaultdict(dict)
+    backward: defaultdict[Place, dict[Place, float]] = defaultdict(dict)
+    for place in evidence.unsettled():
+        definition = evidence.old.definitions[place]
+        if definition.per_file:
+            continue
+        size = definition.fingerprint.size
+        for arrival in arrivals[definition.kind]:
+            like_size = size / 2 <= evidence.new.definitions[arrival].fingerprint.size <= size * 2
+            if like_size and arrival.name != place.name and _is_plausible(evidence, place, arrival):
+                score = evidence.likeness(place, arrival) + name_likeness(place.name, arrival.name) / 2
+                forward[place][arrival] = backward[arrival][place] = score
+
+    winners = {place: _clear_winner(scores) for place, scores in forward.items()}
+    return {place: best for place, best in winners.items() if best and _clear_winner(backward[best]) == place}
+
+
+def name_likeness(one: str, other: str) -> float:
+    """The share of their words that two names have in common."""
+    if _bare(one) == _bare(other):
+        return 1.0
+    these, those = ({word.lower() for word in _NAME_WORD.findall(name)} for name in (one, other))
+    return 2 * len(these & those) / (len(these) + len(those) or 1)
+
+
+def _bare(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _is_plausible(evidence: Evidence, place: Place, arrival: Place) -> bool:
+    likeness = evidence.likeness(place, arrival)
+    if likeness < 0.4 or not evidence.comparable(place, arrival):
+        return False
+    definition = evidence.old.definitions[place]
+    size, interface = definition.fingerprint.size, evidence.interface(place, arrival)
+    followed = evidence.followed(place, arrival)
+    near = place.module == arrival.module or evidence.accompanied(place, arrival)
+    # A new model's classes are often copies of another's, so a like body in an unrelated file shows nothing.
+    if not (near or followed) or _has_better_origin(evidence, place, arrival):
+        return False
+    names = name_likeness(place.name, arrival.name)
+    if _bare(place.name) == _bare(arrival.name):
+        return likeness >= 0.5 and interface >= 0.5
+    if definition.kind == "value" or size < 12:
+        return likeness == 1 and names >= 0.5 and (followed or size >= 6)
+    if likeness >= 0.85:
+        return interface >= 0.6
+    return likeness >= (0.5 if followed else 0.65) and interface >= 0.7 and names >= 0.5
+
+
+def _has_better_origin(evidence: Evidence, place: Place, arrival: Place) -> bool:
+    """Whether the arrival is rather a new sibling of something that is still there."""
+    likeness = evidence.likeness(place, arrival)
+    others = [*evidence.old_by_module[place.module], *evidence.old_by_name.get(arrival.name, ())]
+    return any(evidence.likeness(other, arrival) > likeness + MARGIN / 2 for other in others)
+
+
+def _clear_winner(scores: dict[Place, float]) -> Place | None:
+    best, *rivals = sorted(scores, key=lambda place: -scores[place])
+    return None if rivals and scores[best] - scores[rivals[0]] < MARGIN else best
