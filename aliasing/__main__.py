@@ -1,0 +1,5 @@
+import sys
+
+from aliasing.cli import main
+
+sys.exit(main())

@@ -1,0 +1,66 @@
+"""Stores what ``aliasing learn`` found for one install. docs/commands.md describes the file."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Iterable
+
+from aliasing import environment
+from aliasing.catalog.stints import Stint, format_stints, header
+from aliasing.catalog.store import Catalog
+from aliasing.catalog.trees import InstalledTree
+
+
+def path_for(tree: InstalledTree) -> str:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = os.environ.get("ALIASING_CACHE") or os.path.join(cache, "aliasing")
+    return os.path.join(root, "learned", f"{zlib.crc32(os.fsencode(os.path.realpath(tree.directory))):08x}.tsv")
+
+
+def save(tree: InstalledTree, catalog: Catalog, base: str, stints: Iterable[Stint]) -> str:
+    import tempfile
+
+    path = path_for(tree)
+    body = "".join(format_stints(stints)).encode()
+    head = f"{header('learned')}# {base} {_stamp(tree, catalog)} {zlib.crc32(body):08x}\n"
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
+        draft = os.path.join(scratch, "draft")
+        with open(draft, "wb") as file:
+            file.write(head.encode() + body)
+        os.replace(draft, path)
+    return path
+
+
+def load(tree: InstalledTree, catalog: Catalog) -> bool:
+    """Lay the install's learned rows over ``catalog``, if there are any that can be trusted."""
+    path = path_for(tree)
+    try:
+        with open(path, "rb") as file:
+            title, fields, body = file.readline(), file.readline().decode(errors="replace").split(), file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    else:
+        if title != header("learned").encode() or len(fields) != 4 or fields[3] != f"{zlib.crc32(body):08x}":
+            problem = "is damaged, or in a newer format"
+        elif fields[2] != _stamp(tree, catalog) or not catalog.knows(fields[1]):
+            problem = "is stale: vLLM or the catalog has changed since"
+        else:
+            catalog.overlay(path, fields[1])
+            return True
+    environment.say(f"ignoring {path}, which {problem}. Run `aliasing learn` again.")
+    return False
+
+
+def _stamp(tree: InstalledTree, catalog: Catalog) -> str:
+    """Changes when vLLM is reinstalled or the catalog gains a release. It is taken at import, so it must not scan."""
+    with os.scandir(tree.directory) as entries:
+        top = sorted(
+            (entry.name, entry.stat().st_size, int(entry.stat().st_mtime)) if entry.is_file() else (entry.name, 0, 0)
+            for entry in entries
+            if entry.name != "__pycache__"
+        )
+    return f"{zlib.crc32(repr((tree.version, top, catalog.releases[-1].version)).encode()):08x}"

@@ -1,0 +1,28 @@
+"""Says what happened to a name that cannot be served."""
+
+from __future__ import annotations
+
+from aliasing.catalog.resolver import Answer, Resolver
+from aliasing.catalog.stints import IMPORTED
+
+
+def why_missing(answer: Answer, resolver: Resolver) -> str:
+    """For an answer that has a lineage, and is ``removed`` or ``unknown``."""
+    installed = f"this is vLLM {resolver.tree.version}"
+    own, end = answer.lineage[0], answer.lineage[-1]
+    if answer.status == "unknown":
+        expected = f"vLLM {resolver.position.release} has {answer.place}"
+        if end.place != own.place:
+            expected = f"vLLM moved {answer.place} to {end.place}"
+        advice = "" if resolver.position.known else " Run `aliasing learn` to look for its new home."
+        return f"{expected}, but it is missing here ({installed}).{advice}"
+
+    text = f"{answer.place} was last in vLLM {own.last or end.last} ({installed})"
+    if end.place != own.place:
+        link = "It stood for" if own.kind == IMPORTED else "It moved to"
+        text += f". {link} {end.place}, which was last in {end.last}"
+    hints = [stint.hint for stint in reversed(answer.lineage) if stint.hint][:1]
+    if not hints and not answer.place.name:
+        names = resolver.catalog.block(answer.place.module)
+        hints = list({f"for {stint.place.name}, {stint.hint}": None for stint in names if stint.hint})[:3]
+    return f"{text}. Use instead: {'; '.join(hints)}." if hints else f"{text}, and has no known successor."

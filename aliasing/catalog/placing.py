@@ -1,0 +1,30 @@
+"""Places a vLLM among the catalog's releases by the files that it has. Its version only breaks ties."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from aliasing.catalog.stints import Place, Release
+from aliasing.catalog.trees import Tree
+
+
+class Position(NamedTuple):
+    release: str  # the nearest one
+    known: bool  # whether it is that very release, as opposed to a nightly, a fork or something newer
+
+
+def place_tree(tree: Tree, releases: list[Release]) -> Position:
+    versions = [release.version for release in releases]
+    public = tree.version.partition("+")[0]
+    claimed = next((version for version in (public, public.partition(".post")[0]) if version in versions), None)
+
+    end = len(releases)
+    for start in reversed(range(end)):
+        landmarks = releases[start].landmarks
+        if not landmarks:
+            continue
+        if 2 * sum(tree.has(Place(module)) for module in landmarks) > len(landmarks):
+            # The releases from start to end added no module, so files cannot tell them apart.
+            return Position(claimed, True) if claimed in versions[start:end] else Position(versions[end - 1], False)
+        end = start
+    return Position(claimed or versions[-1], False)

@@ -1,0 +1,173 @@
+"""Answers "where is this name now?" for one vLLM. The import hook and every command ask here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from aliasing.catalog.placing import Position
+from aliasing.catalog.stints import DEFINED_KINDS, IMPORTED, SUBMODULE, Place, Stint
+from aliasing.catalog.store import Catalog
+from aliasing.catalog.trees import Tree
+
+Status = Literal["present", "served", "adapted", "removed", "unknown"]
+
+
+class Answer(NamedTuple):
+    """What a place resolves to.
+
+    ``present``: this vLLM has it. ``served``: it is at ``home``; a served module with no home was split.
+    ``adapted``: ``home`` is a stand-in of ours. ``removed``: it has no successor here.
+    ``unknown``: no release up to this one had it, or it is missing although the nearest known release has it.
+    """
+
+    status: Status
+    place: Place
+    home: Place | None = None
+    lineage: tuple[Stint, ...] = ()  # starts with the place's own stint
+
+    @property
+    def is_served(self) -> bool:
+        return self.status in ("served", "adapted")
+
+
+class Resolver:
+    """``stand_ins`` maps a definition's place to an object that takes its role where vLLM no longer has it there."""
+
+    def __init__(self, catalog: Catalog, tree: Tree, position: Position, stand_ins: Mapping[Place, Place]) -> None:
+        self.catalog = catalog
+        self.tree = tree
+        self.position = position
+        self._stand_ins = stand_ins
+        self._now = catalog.rank(position.release)
+        self._answers: dict[Place, Answer] = {}
+
+    def resolve(self, place: Place) -> Answer:
+        answer = self._answers.get(place)
+        if answer is None:
+            answer = self._resolve_name(place) if place.name else self._resolve_module(place)
+            if answer.lineage:
+                self._answers[place] = answer
+        return answer
+
+    def successors(self, module: str) -> list[str]:
+        """The modules that hold definitions which have left ``module``."""
+        homes = {
+            answer.home.module for answer in self._definitions(module) if answer.status == "served" and answer.home
+        }
+        return sorted(homes - {module})
+
+    def has_begun(self, stint: Stint) -> bool:
+        return self.catalog.rank(stint.first) <= self._now
+
+    def has_ended(self, stint: Stint) -> bool:
+        return self.catalog.rank(stint.last) < self._now
+
+    def lineage(self, stint: Stint) -> tuple[Stint, ...]:
+        stints = [stint]
+        while (link := stints[-1].successor) and (following := self.catalog.follow(link)) and following not in stints:
+            stints.append(following)
+        return tuple(stints)
+
+    def _latest(self, place: Place) -> Stint | None:
+        """The last thing that ``place`` held, up to this vLLM."""
+        return next(filter(self.has_begun, reversed(self.catalog.stints(place))), None)
+
+    def _holds(self, stint: Stint) -> bool:
+        """Whether this vLLM has the stint's place, with that thing in it and not a later or earlier namesake."""
+        latest = self._latest(stint.place)
+        if latest is not None and latest != stint and not self.has_ended(latest) and not self._is_one(latest, stint):
+            return False
+        if self.tree.has(stint.place):
+            return True
+        in_force = self.has_begun(stint) and not self.has_ended(stint)
+        return in_force and bool(stint.place.name) and self.tree.is_open(stint.place.module)
+
+    def _is_one(self, one: Stint, other: Stint) -> bool:
+        return self.lineage(one)[-1] == self.lineage(other)[-1]
+
+    def _home(self, lineage: tuple[Stint, ...]) -> Stint | None:
+        """The first later home that this vLLM has, trying those last that it should already have left."""
+        homes = [stint for stint in lineage[1:] if stint.place != lineage[0].place]
+        if self.position.known:
+            # Of the homes that it has left, a known release keeps at most a mention, under TYPE_CHECKING.
+            homes = [stint for stint in homes if not self.has_ended(stint)]
+        return next(filter(self._holds, sorted(homes, key=self.has_ended)), None)
+
+    def _resolve_name(self, place: Place) -> Answer:
+        stint = self._latest(place)
+        if stint is None:
+            return Answer("present" if self.tree.has(place) else "unknown", place)
+        lineage = self.lineage(stint)
+        if not self.has_ended(stint) and self._holds(stint):
+            return Answer("present", place, place, lineage)
+        for step in lineage:
+            if step.place in self._stand_ins and (self.has_ended(step) or not self.tree.has(step.place)):
+                return Answer("adapted", place, self._stand_ins[step.place], lineage)
+        if home := self._home(lineage):
+            return Answer("served", place, home.place, lineage)
+        link = lineage[-1].successor
+        if link and not link.first:  # It came from, or went to, another library.
+            return Answer("served", place, link.place, lineage)
+        if lineage[-1] != stint and not lineage[-1].place.name:  # It was an imported module, which may have been split.
+            module = self.resolve(lineage[1].place)
+            if module.is_served:
+                return Answer("served", place, module.place, lineage)
+        return self._missing(place, lineage)
+
+    def _resolve_module(self, place: Place) -> Answer:
+        stint = self._latest(place)
+        lineage = self.lineage(stint) if stint else ()
+        if self.tree.has(place):
+            return Answer("present", place, place, lineage)
+        if stint is None:
+            return Answer("unknown", place)
+        if not stint.closed:
+            home = self._home(lineage)
+            if home and self._can_stand_for(home.place.module, place.module):
+                return Answer("served", place, home.place, lineage)
+            if self._lives_on(stint):
+                return Answer("served", place, None, lineage)
+        return self._missing(place, lineage)
+
+    def _missing(self, place: Place, lineage: tuple[Stint, ...]) -> Answer:
+        return Answer("removed" if self.has_ended(lineage[-1]) else "unknown", place, None, lineage)
+
+    def _can_stand_for(self, new: str, old: str) -> bool:
+        """Whether each name that both modules have had is one thing in both, so that they can be one object."""
+        for name in set(self.catalog.names(old)).intersection(self.catalog.names(new)):
+            before, now = self._latest(Place(old, name)), self._latest(Place(new, name))
+            if before is None or now is None or self.has_ended(now) or self._is_one(before, now):
+                continue
+            # Two values of one name, such as each file's logger, are no reason to tear a module apart.
+            if {self.lineage(before)[-1].kind, self.lineage(now)[-1].kind} & {"class", "function"}:
+                return False
+        return True
+
+    def _lives_on(self, module: Stint) -> bool:
+        """Whether a vanished module has a public definition or a submodule to offer, or a package a re-export."""
+        name = module.place.module
+        if any(answer.is_served for answer in self._definitions(name, public=True)):
+            return True
+        block = self.catalog.block(name)
+        children = (Place(f"{name}.{stint.place.name}") for stint in block if stint.kind == SUBMODULE)
+        if any(self.resolve(child).is_served for child in children):
+            return True
+        # A module that only ever imported is a package's front, or a shim that vLLM left for a while.
+        only_imports = not any(stint.kind in ("class", "function") for stint in block)
+        return only_imports and any(self.resolve(stint.place).is_served for stint in block if stint.kind == IMPORTED)
+
+    def _definitions(self, module: str, public: bool = False) -> Iterator[Answer]:
+        for name in self.catalog.names(module):
+            place = Place(module, name)
+            if not (public and name.startswith("_")) and self.was_defined(place):
+                yield self.resolve(place)
+
+    def was_defined(self, place: Place) -> bool:
+        """Whether the module once defined what it last had under this name, as opposed to only importing it."""
+        latest = self._latest(place)
+        return latest is not None and any(
+            stint.kind in DEFINED_KINDS and self._is_one(stint, latest)
+            for stint in self.catalog.stints(place)
+            if self.has_begun(stint)
+        )

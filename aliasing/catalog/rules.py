@@ -1,0 +1,74 @@
+"""The resolver's answers, in the terms of the import machinery."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+
+from aliasing import environment
+from aliasing.catalog.messages import why_missing
+from aliasing.catalog.resolver import Answer, Resolver
+from aliasing.catalog.stints import DEFINED_KINDS, SUBMODULE, Place
+from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
+
+# vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
+_UNTOUCHED = "vllm.envs"
+
+
+class CatalogRules:
+    """``resolver`` gives the one for the installed vLLM, or None if there is none."""
+
+    def __init__(self, resolver: Callable[[], Resolver | None]) -> None:
+        self._resolver = resolver
+
+    def _resolver_for(self, name: str) -> Resolver | None:
+        return self._resolver() if name.partition(".")[0] == "vllm" and not environment.excludes(name) else None
+
+    def module(self, module: str) -> Moved | Split | Gone | None:
+        resolver = self._resolver_for(module)
+        if resolver is None:
+            return None
+        answer = resolver.resolve(Place(module))
+        if not answer.is_served:
+            return _gone(answer, resolver)
+        if answer.home is not None:
+            return Moved(answer.home.module)
+        return Split(any(stint.kind == "package" for stint in resolver.catalog.stints(answer.place)))
+
+    def name(self, module: str, name: str) -> Home | Gone | None:
+        resolver = self._resolver_for(f"{module}.{name}")
+        if resolver is None or name not in resolver.catalog.names(module):
+            return None
+        answer = resolver.resolve(Place(module, name))
+        if answer.is_served and answer.home is not None:
+            return Home(*answer.home, defined=resolver.was_defined(answer.place))
+        child = resolver.resolve(Place(f"{module}.{name}"))
+        if child.is_served:
+            return Home(child.place.module, "", defined=False)
+        return _gone(answer, resolver) or _gone(child, resolver)
+
+    def names(self, module: str) -> list[str]:
+        resolver = self._resolver_for(module)
+        block = resolver.catalog.block(module) if resolver else []
+        return [stint.place.name for stint in block if stint.kind != SUBMODULE]
+
+    def successors(self, module: str) -> list[str]:
+        resolver = self._resolver_for(module)
+        return resolver.successors(module) if resolver else []
+
+    def loss(self, module: str, namespace: Container[str]) -> Loss:
+        resolver = self._resolver_for(module) if module != _UNTOUCHED else None
+        if resolver is None:
+            return "nothing"
+        loss: Loss = "nothing"
+        for stint in resolver.catalog.missing_from(module, namespace):
+            # A release may lack a name that it should have: a lazy or a conditional one, or a submodule not yet loaded.
+            may_have_left = not resolver.position.known and stint.kind != SUBMODULE and resolver.has_begun(stint)
+            if may_have_left or resolver.has_ended(stint):
+                if stint.kind in DEFINED_KINDS and stint.successor:
+                    return "definitions"
+                loss = "names"
+        return loss
+
+
+def _gone(answer: Answer, resolver: Resolver) -> Gone | None:
+    return Gone(why_missing(answer, resolver)) if answer.lineage and answer.status != "present" else None

@@ -1,0 +1,57 @@
+"""The ``aliasing`` command. Each subcommand's code is read only when it is run."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from aliasing import environment
+from aliasing.tools import CommandError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="aliasing", description="Run code written for an old vLLM on a new one.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
+        """``function`` is "module:name" under aliasing.tools. It is given the command's options by keyword."""
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(function=function)
+        return subparser
+
+    run = command("run", "run:run", "run a command, and its children, with aliasing active")
+    run.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
+
+    command("install", "pth:install", "activate for this whole environment, with a .pth file")
+    command("uninstall", "pth:uninstall", "remove that file")
+
+    doctor = command("doctor", "doctor:doctor", "is aliasing active, and does each patch hold?")
+    doctor.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+
+    explain = command("explain", "explain:explain", "a name's history, and what it resolves to here")
+    explain.add_argument("name", metavar="NAME", help="such as vllm.lora.models:LoRAModel, or just LoRAModel")
+    explain.add_argument("--vllm", metavar="VERSION", help="answer for this release, not for the installed vLLM")
+
+    command("learn", "learn:learn", "extend the catalog to an installed vLLM that it does not know")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    environment.restore()  # Importing the package activated it. Children must see the environment as it was.
+    options = vars(_parser().parse_args(arguments))
+    module, _, function = options.pop("function").partition(":")
+    try:
+        status: int = getattr(importlib.import_module(f"aliasing.tools.{module}"), function)(**options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    except (CommandError, OSError) as error:
+        environment.say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,130 @@
+"""The entry on ``sys.meta_path``. It is asked about every import, so it imports nothing and declines fast."""
+
+import sys
+from _thread import get_ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, Protocol, TypeVar
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+    class Delegate(Protocol):
+        def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None: ...
+        def loaded(self, module: ModuleType) -> None: ...
+        def failed(self, module: ModuleType) -> None: ...
+
+
+def import_machinery(function: "_Function") -> "_Function":
+    """Have ``warnings`` pass over this function's frames as it does importlib's, which it knows by file name.
+
+    A module that warns its importer would otherwise be seen to warn us.
+    """
+    function.__code__ = function.__code__.replace(co_filename=f"<importlib._bootstrap: {function.__module__}>")
+    return function
+
+
+class Doorman:
+    """Passes imports from watched packages on to ``delegate``, which is loaded when the first of them runs."""
+
+    def __init__(self) -> None:
+        self.delegate: Delegate | None = None
+        self.wake: Callable[[], None] = lambda: None
+        self._roots = {"vllm"}
+        self._prefixes = tuple(self._roots)
+        self._asking: set[tuple[int, str]] = set()
+
+    def enter(self, wake: "Callable[[], None]") -> None:
+        self.wake = wake
+        sys.meta_path.insert(0, self)
+
+    def leave(self) -> None:
+        # A new list: another thread may be iterating over the old one, and would skip a finder.
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+
+    def watch(self, module: str) -> None:
+        self._roots.add(module.partition(".")[0])
+        self._prefixes = tuple(self._roots)
+
+    def watches(self, module: str) -> bool:
+        return module.partition(".")[0] in self._roots
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if not name.startswith(self._prefixes) or not self.watches(name) or (get_ident(), name) in self._asking:
+            return None
+        if self.delegate is not None:
+            return self.delegate.find_spec(name, path, target)
+        # We hold the global import lock, under which importing the delegate could deadlock. The loader wakes it.
+        return self.find_watched(name, path, target)
+
+    def find_elsewhere(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        """What the other finders answer. Some of them, like wrapt's, ask all finders in turn, and so us again."""
+        question = (get_ident(), name)
+        self._asking.add(question)
+        try:
+            for finder in sys.meta_path:
+                if finder is not self and hasattr(finder, "find_spec"):
+                    spec = finder.find_spec(name, path, target)
+                    if spec is not None:
+                        return spec
+            return None
+        finally:
+            self._asking.discard(question)
+
+    def find_watched(self, name: str, path: "Sequence[str] | None", target: "ModuleType | None") -> "ModuleSpec | None":
+        """The spec of a module that really exists, set to tell the delegate when the module has run."""
+        spec = self.find_elsewhere(name, path, target)
+        if spec is not None and (hasattr(spec.loader, "exec_module") or (spec.loader is None and target is None)):
+            spec.loader = _WatchedLoader(self, spec)  # type: ignore[assignment]
+        return spec
+
+
+class _WatchedLoader:
+    """Stands in for a module's loader until the module starts to run, then puts the real one back."""
+
+    def __init__(self, doorman: Doorman, spec: "ModuleSpec") -> None:
+        self._doorman = doorman
+        self._spec: Any = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    @import_machinery
+    def create_module(self, spec: "ModuleSpec") -> "ModuleType":
+        from importlib.util import module_from_spec
+
+        if "." not in spec.name:
+            self._doorman.wake()
+        outermost, spec.loader = spec.loader, self._loader
+        try:
+            module = module_from_spec(spec)
+            self._loader = spec.loader  # A namespace package has only now been given one.
+        finally:
+            spec.loader = outermost
+        return module
+
+    @import_machinery
+    def exec_module(self, module: "ModuleType") -> None:
+        if self._spec.loader is self:
+            self._spec.loader = self._loader
+        if getattr(module, "__loader__", None) is self:
+            module.__loader__ = self._loader
+        try:
+            self._loader.exec_module(module)
+            if self._doorman.delegate is not None:
+                self._doorman.delegate.loaded(module)
+        except BaseException:
+            if self._doorman.delegate is not None:
+                self._doorman.delegate.failed(module)
+            raise
+
+
+DOORMAN = Doorman()

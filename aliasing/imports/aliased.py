@@ -1,0 +1,66 @@
+"""Loads a module that moved whole: the old name becomes a second key in ``sys.modules`` for the very same object."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from _thread import get_ident
+from collections.abc import Callable
+from importlib import _bootstrap
+from importlib.machinery import ModuleSpec
+from types import CodeType, ModuleType
+
+from aliasing import notices
+from aliasing.doorman import import_machinery
+
+
+class AliasLoader:
+    """Imports ``target``, and has ``publish`` enter it under the old name.
+
+    importlib insists on a module object of its own, whose attributes it overwrites and which it puts in
+    ``sys.modules`` under ``spec.name``. The target must not be that object, and other threads must never find a
+    placeholder under the old name. So the spec takes a scratch name for the moment in which the placeholder is there.
+    """
+
+    def __init__(self, old: str, target: str, publish: Callable[[str, ModuleType], None]) -> None:
+        self._old = old
+        self._target = target
+        self._publish = publish
+
+    @import_machinery
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        notices.legacy_use(self._old, self._target)
+        self._module = self._import_target()
+        placeholder = ModuleType(self._old)
+        spec.name = f"{self._old} (aliasing, thread {get_ident()})"
+        return placeholder
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        spec = placeholder.__spec__
+        assert spec is not None
+        scratch, spec.name = spec.name, self._old
+        # Whoever runs a spec by hand, with module_from_spec, is left holding the placeholder.
+        vars(placeholder)["__getattr__"] = lambda name: getattr(self._module, name)
+        self._publish(self._old, self._module)
+        sys.modules.pop(scratch, None)
+
+    @import_machinery
+    def _import_target(self) -> ModuleType:
+        """Import the target without holding the old name's lock.
+
+        A thread that is running the target may import the old name in a cycle. It would wait for us while we wait for
+        it, and importlib tolerates such a deadlock only for a module that is already in ``sys.modules``.
+        """
+        lock = _bootstrap._get_module_lock(self._old)  # type: ignore[attr-defined]
+        if lock.owner != get_ident():
+            return importlib.import_module(self._target)
+        lock.release()
+        try:
+            return importlib.import_module(self._target)
+        finally:
+            lock.acquire()
+
+    def get_code(self, name: str) -> CodeType:
+        """For ``python -m old``: run the target under its own spec, which its relative imports need."""
+        run = f"__import__('runpy').run_module({self._target!r}, run_name=__name__, alter_sys=True)"
+        return compile(f"globals().update({run})", f"<alias of {self._target}>", "exec")

@@ -1,0 +1,114 @@
+"""Passes assignments to a lost name on to where the name is used now, so that legacy monkey-patches still bite."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from aliasing import notices
+from aliasing.imports.attributes import MISSING, LostNames, fetch
+from aliasing.imports.rules import Home
+
+
+class Assignments:
+    """The assignments to one module's lost names."""
+
+    def __init__(self, lost: LostNames) -> None:
+        self._lost = lost
+        #: For each name, the values that assignments have displaced, oldest first.
+        self._displaced: dict[str, list[Any]] = {}
+        self._plain_class = type(lost.module)
+
+    def attach(self) -> None:
+        """A module-level ``__setattr__`` is never called, so the module needs a class of its own."""
+        assignments, lost = self, self._lost
+
+        class Module(self._plain_class):  # type: ignore[name-defined,misc]
+            __slots__ = ()
+
+            def __setattr__(self, name: str, value: Any) -> None:
+                if not assignments.assign(name, value):
+                    super().__setattr__(name, value)
+
+            def __delattr__(self, name: str) -> None:
+                if not assignments.delete(name):
+                    super().__delattr__(name)
+
+            def __dir__(self) -> list[str]:
+                # Only names whose home is loaded: code that walks sys.modules must not cause imports.
+                loaded = (name for name, home in lost.served().items() if home.module in sys.modules)
+                return sorted({*super().__dir__(), *loaded})
+
+            def __reduce__(self) -> tuple[Any, ...]:
+                # cloudpickle knows modules by their exact class.
+                return importlib.import_module, (self.__name__,)
+
+        Module.__name__ = Module.__qualname__ = self._plain_class.__name__
+        Module.__doc__ = self._plain_class.__doc__
+        lost.module.__class__ = Module
+
+    def detach(self) -> None:
+        self._lost.module.__class__ = self._plain_class
+
+    def assign(self, name: str, value: Any) -> bool:
+        """Pass an assignment on. False if the module is to keep the value itself."""
+        self._lost.deleted.discard(name)
+        found = self._find(name)
+        if found is None:
+            return False
+        old, home = found
+        current = vars(self._lost.module).get(name, MISSING)
+        if current is MISSING:
+            current = fetch(home)
+        if current is MISSING:
+            return False
+        notices.legacy_use(f"{old}:{name}", str(home))
+        displaced = self._displaced.setdefault(name, [])
+        if displaced and value is displaced[-1]:
+            displaced.pop()
+        elif value is not current:
+            displaced.append(current)
+        self._rebind(old, name, home, current, value)
+        return True
+
+    def delete(self, name: str) -> bool:
+        """Take back the latest assignment: ``mock.patch`` deletes a name that it did not find in ``__dict__``."""
+        found = self._find(name)
+        if found is None:
+            return False
+        old, home = found
+        displaced = self._displaced.get(name)
+        if displaced:
+            self._rebind(old, name, home, getattr(self._lost.module, name), displaced.pop())
+            if not displaced:
+                return True
+        # This is a true deletion, or more than one assignment is open. If the name is missing, mock assigns it again.
+        vars(self._lost.module).pop(name, None)
+        self._lost.deleted.add(name)
+        return True
+
+    def _find(self, name: str) -> tuple[str, Home] | None:
+        if name in vars(self._lost.module) and not self._displaced.get(name):
+            return None  # The module really has it.
+        found = self._lost.find(name)
+        if found is None or not isinstance(found[1], Home) or not found[1].name:
+            return None
+        return found[0], found[1]
+
+    def _rebind(self, old: str, name: str, home: Home, current: Any, value: Any) -> None:
+        """Replace ``current`` wherever code that once lived in the old module now looks it up."""
+        module = self._lost.module
+        if home.defined:
+            setattr(sys.modules[home.module], home.name, value)
+        elif self._displaced.get(name):
+            vars(module)[name] = value
+        else:
+            vars(module).pop(name, None)
+        for successor in {module.__name__, *self._lost.rules.successors(old)} - {home.module}:
+            other = sys.modules.get(successor)
+            if isinstance(other, ModuleType):
+                for binding in {name, home.name}:
+                    if vars(other).get(binding, MISSING) is current:
+                        vars(other)[binding] = value

@@ -1,0 +1,109 @@
+"""Serves the names that a module has lost, through a module ``__getattr__`` chained to any that it has."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import FrameType, ModuleType
+from typing import Any
+
+from aliasing import notices
+from aliasing.imports import frames
+from aliasing.imports.locate import LegacySpec, locate
+from aliasing.imports.rules import Gone, Home, Rules
+
+
+class LostNames:
+    """A module's ``__getattr__``. It keeps no value, so a later patch of a name's real home shows here too."""
+
+    def __init__(self, module: ModuleType, rules: Rules) -> None:
+        self.module = module
+        self.rules = rules
+        #: The module's own name, and the old names under which it has been imported.
+        self.known_as: list[str] = []
+        #: Served names that ``del`` has removed.
+        self.deleted: set[str] = set()
+        self._own: Any = None
+
+    def attach(self) -> None:
+        """Idempotent, and needed again after a reload, which may bring back the module's own ``__getattr__``."""
+        namespace = vars(self.module)
+        if namespace.get("__getattr__") is not self:
+            self._own = namespace.get("__getattr__")
+            namespace["__getattr__"] = self
+
+    def detach(self) -> None:
+        self.known_as = []
+        namespace = vars(self.module)
+        if namespace.get("__getattr__") is self:
+            del namespace["__getattr__"]
+            if self._own is not None:
+                namespace["__getattr__"] = self._own
+
+    def __call__(self, name: str) -> Any:
+        if self._own is not None:
+            try:
+                return self._own(name)
+            except AttributeError as error:
+                found = None if error.name not in (None, name) else self.find(name)
+                if found is None:
+                    raise
+        elif name == "__all__" and isinstance(self.module.__spec__, LegacySpec):
+            return [name for name in self.served() if not name.startswith("_")]
+        else:
+            found = self.find(name)
+        missing = f"module {self.module.__name__!r} has no attribute {name!r}"
+        if found is None:
+            raise AttributeError(missing, name=name, obj=self.module)
+        caller = sys._getframe().f_back
+        old, answer = found
+        if isinstance(answer, Home):
+            if caller is None or caller.f_globals.get("__name__") != "inspect":  # inspect.getmembers uses no name.
+                _note_use(old, name, answer)
+            value = fetch(answer)
+            if value is not MISSING:
+                return value
+            answer = Gone(f"It should now be {answer}, but that module does not define it, or not yet.")
+        if self._explains_to_import(caller, name):
+            raise ImportError(f"cannot import name {name!r} from {old!r}. {answer.message}", name=old)
+        raise AttributeError(f"{missing}. {answer.message}")
+
+    def find(self, name: str) -> tuple[str, Home | Gone] | None:
+        """The first of the module's names for which the rules know ``name``, and their answer."""
+        if name in self.deleted:
+            return None
+        answers = [(old, answer) for old in self.known_as if (answer := self.rules.name(old, name)) is not None]
+        # `from package import child` looks for an attribute before it looks for a submodule, and a real one must win.
+        if not answers or ("__path__" in vars(self.module) and locate(f"{self.module.__name__}.{name}")):
+            return None
+        own = (self.module.__name__, name)
+        answers = [(old, answer) for old, answer in answers if isinstance(answer, Gone) or answer[:2] != own]
+        return min(answers, key=lambda found: isinstance(found[1], Gone), default=None)
+
+    def served(self) -> dict[str, Home]:
+        names = sorted({name for old in self.known_as for name in self.rules.names(old)})
+        return {name: found[1] for name in names if (found := self.find(name)) and isinstance(found[1], Home)}
+
+    def _explains_to_import(self, caller: FrameType | None, name: str) -> bool:
+        # After an AttributeError, the statement would still find a submodule that is in sys.modules.
+        return (
+            caller is not None and frames.is_from_import(caller) and f"{self.module.__name__}.{name}" not in sys.modules
+        )
+
+
+MISSING: Any = object()
+
+
+def fetch(home: Home) -> Any:
+    """Import ``home`` and return what is there, or MISSING."""
+    try:
+        module = importlib.import_module(home.module)
+    except AttributeError as error:
+        # From inside a __getattr__, an AttributeError would read as "no such name".
+        raise RuntimeError(f"importing {home.module} raised AttributeError: {error}") from error
+    return getattr(module, home.name, MISSING) if home.name else module
+
+
+def _note_use(old: str, name: str, home: Home) -> None:
+    if home.module != f"{old}.{name}" or home.name:  # A legacy submodule is noted when it is imported.
+        notices.legacy_use(f"{old}:{name}", str(home))

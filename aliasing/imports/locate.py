@@ -1,0 +1,44 @@
+"""Questions about modules that are answered without importing them."""
+
+from __future__ import annotations
+
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from aliasing.doorman import DOORMAN
+
+
+def locate(name: str) -> ModuleSpec | None:
+    """The spec of a module that really exists. Unlike ``importlib.util.find_spec``, it imports no parent."""
+    module = sys.modules.get(name)
+    if module is not None:
+        spec: ModuleSpec | None = getattr(module, "__spec__", None)
+        if spec is None:
+            return ModuleSpec(name, None, is_package=hasattr(module, "__path__"))
+        return spec if spec.name == name and not isinstance(spec, LegacySpec) else None
+    parent, _, child = name.rpartition(".")
+    if not parent:
+        return DOORMAN.find_elsewhere(name, None)
+    parent_spec = locate(parent)
+    if parent_spec is None or parent_spec.submodule_search_locations is None:
+        return None
+    if parent in sys.modules:
+        return DOORMAN.find_elsewhere(name, sys.modules[parent].__path__)
+    # Given a dotted name, a namespace package looks its parent up in sys.modules.
+    found = PathFinder.find_spec(child, parent_spec.submodule_search_locations)
+    if found is None:
+        return None
+    spec = ModuleSpec(name, None, origin=found.origin)
+    if found.submodule_search_locations is not None:
+        spec.submodule_search_locations = list(found.submodule_search_locations)
+    return spec
+
+
+def is_running(module: ModuleType | None) -> bool:
+    """Whether the module's code has started and not yet finished."""
+    return getattr(getattr(module, "__spec__", None), "_initializing", False)
+
+
+class LegacySpec(ModuleSpec):
+    """The spec of a module that exists only because we serve it."""

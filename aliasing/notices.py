@@ -1,0 +1,58 @@
+"""Records each legacy use, and tells the user about it as ALIASING_WARN asks."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from types import FrameType
+from typing import NamedTuple
+
+from aliasing import LegacyWarning, environment
+
+# Between a user's line and us lie the import system, ourselves, and the vLLM calls that pass arguments on.
+_NOT_THE_CALLER = frozenset({"aliasing", "importlib", "_frozen_importlib", "vllm", "pydantic"})
+
+
+class Use(NamedTuple):
+    """The first use in this process of a legacy name, argument or variable."""
+
+    name: str
+    new: str  # what it became; empty if it was dropped
+    path: str
+    line: int
+
+
+_uses: dict[str, Use] = {}
+_warned: set[str] = set()
+
+
+def uses() -> tuple[Use, ...]:
+    return tuple(_uses.values())
+
+
+def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool = False) -> None:
+    """Note that ``name`` was used and became ``new``.
+
+    It warns once: under ALIASING_WARN, or with ``always_warn`` for what was dropped although it had an effect.
+    """
+    mode = environment.warn_mode()
+    warn = (always_warn or mode == "warn") and name not in _warned
+    if name in _uses and not warn and mode != "error":
+        return
+    frame = _caller()
+    use = Use(name, new, frame.f_code.co_filename, frame.f_lineno)
+    _uses.setdefault(name, use)
+    message = message or f"{name} is a legacy name; it is now {new}"
+    if mode == "error":
+        raise LegacyWarning(message)
+    if warn:
+        _warned.add(name)
+        warnings.warn_explicit(message, LegacyWarning, use.path, use.line, frame.f_globals.get("__name__", os.devnull))
+
+
+def _caller() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_CALLER:
+        frame = frame.f_back
+    return frame

@@ -1,0 +1,113 @@
+"""The changes that one patch makes, kept so that they can be checked and undone."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+ABSENT: Any = object()
+
+
+class NotNeeded(Exception):
+    """Raised by an adapter that has nothing to do on what is installed. Its message is the reason."""
+
+
+class UnknownShape(Exception):
+    """Raised by an adapter that cannot tell what its target has become. Its message is the reason.
+
+    The edits made until then stay, so an adapter can leave a guard where a legacy use would otherwise run silently.
+    """
+
+
+class _Edit(NamedTuple):
+    owner: Any
+    name: str
+    before: Any
+    after: Any
+
+    def current(self) -> Any:
+        return vars(self.owner).get(self.name, ABSENT)
+
+
+class Edits:
+    def __init__(self) -> None:
+        #: What a reader of the patch's state should know, such as what could not be adapted.
+        self.notes: list[str] = []
+        #: For a patch that decides at each call: why it is doing nothing at present, if it is.
+        self.idle: Callable[[], str | None] = lambda: None
+        #: Called with each watched module that is imported from now on.
+        self.on_import: Callable[[ModuleType], None] | None = None
+        self._edits: list[_Edit] = []
+        self._undo: list[Callable[[], object]] = []
+
+    def set(self, owner: Any, name: str, value: Any) -> None:
+        """Set an attribute of a class, a module or an object."""
+        before = vars(owner).get(name, ABSENT)
+        _put(owner, name, value)
+        self.record(owner, name, before, value)
+
+    def record(self, owner: Any, name: str, before: Any, after: Any) -> None:
+        """Track a change that has been made already."""
+        self._edits.append(_Edit(owner, name, before, after))
+
+    def rebind(self, module: ModuleType, name: str, value: Any) -> None:
+        """Replace a module's function or class, also in the modules of its package that have imported it by name."""
+        before = vars(module)[name]
+        package = module.__name__.partition(".")[0]
+        self.set(module, name, value)
+        _rebind(package, name, before, value)
+        self.on_undo(lambda: _rebind(package, name, value, before))
+
+    def on_undo(self, action: Callable[[], object]) -> None:
+        self._undo.append(action)
+
+    def undo(self) -> None:
+        """Take back each change that is still in place. One that someone has since replaced is theirs."""
+        self.renew()
+        while self._undo:
+            self._undo.pop()()
+
+    def renew(self) -> None:
+        """Prepare to patch a reloaded module. What others imported from it before stays adapted, as it stays old."""
+        while self._edits:
+            edit = self._edits.pop()
+            if edit.current() is edit.after:
+                _put(edit.owner, edit.name, edit.before)
+        self.notes.clear()
+        self.on_import = None
+
+    def overwritten(self) -> list[str]:
+        """The attributes that no longer hold what was put there, nor a wrapper around it."""
+        latest = {(id(edit.owner), edit.name): edit for edit in self._edits}
+        return [
+            f"{getattr(edit.owner, '__name__', type(edit.owner).__name__)}.{edit.name}"
+            for edit in latest.values()
+            if not _leads_to(edit.current(), edit.after)
+        ]
+
+
+def _put(owner: Any, name: str, value: Any) -> None:
+    if value is ABSENT:
+        delattr(owner, name)
+    else:
+        setattr(owner, name, value)
+
+
+def _rebind(package: str, name: str, before: Any, after: Any) -> None:
+    for key, module in sys.modules.copy().items():
+        if key.startswith(package) and key.partition(".")[0] == package and module and vars(module).get(name) is before:
+            vars(module)[name] = after
+
+
+def _leads_to(current: Any, wanted: Any) -> bool:
+    """Whether ``current`` is ``wanted``, or says through ``__wrapped__`` that it calls it."""
+    wanted = getattr(wanted, "__func__", wanted)
+    for _ in range(100):
+        current = getattr(current, "__func__", current)
+        if current is wanted:
+            return True
+        if not callable(current) or (current := getattr(current, "__wrapped__", None)) is None:
+            break
+    return False

@@ -1,0 +1,162 @@
+"""Applies each patch once its module has run, and knows the state that each is in."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Literal, NamedTuple
+
+from aliasing import environment
+from aliasing.imports.locate import is_running
+from aliasing.patching.edits import Edits, NotNeeded, UnknownShape
+
+State = Literal["waiting", "applied", "not needed", "excluded", "failed", "overwritten"]
+
+# The ways in which an adapter trips over a target that has changed: a missing module, member, parameter or signature.
+_SHAPE_ERRORS = (UnknownShape, ImportError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class Undecided(Exception):
+    """Raised where it cannot be told whether a patch is wanted. The patch is recorded as failed, and the user told."""
+
+
+class PatchRecord(NamedTuple):
+    name: str
+    module: str
+    state: State
+    reason: str
+
+
+class Patch:
+    """A change to make once ``module`` has been imported. Patches that share a name are parts of one."""
+
+    def __init__(
+        self,
+        name: str,
+        module: str,
+        apply: Callable[[ModuleType, Edits], None],
+        *,
+        builtin: bool,
+        switched_off: Callable[[], str | None] = lambda: None,
+        requested: Callable[[], bool] = lambda: True,
+        excludable: bool = True,
+    ) -> None:
+        self.name = name
+        self.module = module
+        self.apply = apply
+        self.builtin = builtin
+        #: Why an optional patch is not wanted at present, if it is not.
+        self.switched_off = switched_off
+        #: Whether the user asked for it, so that its failure must stop the import.
+        self.requested = requested
+        self.excludable = excludable
+        self.state: State = "waiting"
+        self.reason = ""
+        self.edits = Edits()
+
+
+class Tracker:
+    """``homes`` names the real modules whose import makes a patch due: more than one for a module that was split."""
+
+    def __init__(self, homes: Callable[[Patch], list[str]], target: Callable[[Patch], ModuleType]) -> None:
+        self.patches: list[Patch] = []
+        self._homes = homes
+        self._target = target
+        self._by_home: dict[str, list[Patch]] = {}
+        #: Patches that are due, but one of whose modules has not finished running.
+        self._deferred: dict[Patch, list[str]] = {}
+        #: Modules that have run, though importlib counts them as running until their hooks return.
+        self._finishing: list[str] = []
+
+    def add(self, *patches: Patch) -> None:
+        self.patches += patches
+
+    def refresh(self) -> None:
+        """Work out afresh which modules each patch waits for, and apply those whose module is here."""
+        by_home: dict[str, list[Patch]] = {}
+        for patch in self.patches:
+            homes = self._homes(patch)
+            for home in homes:
+                by_home.setdefault(home, []).append(patch)
+            if patch.state == "waiting" and any(sys.modules.get(home) for home in homes):
+                self._deferred[patch] = homes
+        self._by_home = by_home
+        self._apply_due()
+
+    def loaded(self, module: ModuleType) -> None:
+        name = module.__name__
+        due = {}
+        for patch in reversed(self._by_home.get(name, ())):  # Wrappers come off outermost first.
+            homes = self._homes(patch)
+            # A patch runs again for a fresh copy of a module, but not for a second module of the same split.
+            if patch.state in ("waiting", "failed") or not is_running(module) or homes == [name]:
+                self._reset(patch)
+                due[patch] = homes
+        self._deferred.update(reversed(due.items()))
+        self._finishing.append(name)
+        try:
+            self._apply_due()
+            for patch in self.patches:
+                if patch.edits.on_import is not None:
+                    patch.edits.on_import(module)
+        finally:
+            self._finishing.remove(name)
+
+    def undo_builtin(self) -> None:
+        self._deferred.clear()
+        for patch in reversed(self.patches):
+            if patch.builtin:
+                self._reset(patch)
+                patch.edits.undo()
+
+    def record(self, patch: Patch) -> PatchRecord:
+        state, reason = patch.state, patch.reason
+        if state != "failed" and (why := patch.switched_off() or (state == "waiting" and self._exclusion(patch))):
+            state, reason = "excluded", why
+        elif state == "waiting":
+            reason = f"{patch.module} has not been imported"
+        elif state == "applied":
+            if lost := patch.edits.overwritten():
+                state, reason = "overwritten", f"something else has since replaced {', '.join(lost)}"
+            elif why := patch.edits.idle():
+                state, reason = "not needed", why
+            else:
+                reason = "; ".join(patch.edits.notes) or f"applied to {patch.module}"
+        return PatchRecord(patch.name, patch.module, state, reason)
+
+    def _reset(self, patch: Patch) -> None:
+        patch.edits.renew()
+        patch.state, patch.reason = "waiting", ""
+
+    def _apply_due(self) -> None:
+        for patch, homes in self._deferred.copy().items():
+            if any(is_running(sys.modules.get(home)) and home not in self._finishing for home in homes):
+                continue
+            # Whichever thread takes it out applies it. A lock held while a patch imports could deadlock.
+            if self._deferred.pop(patch, None) is not None and patch.state == "waiting":
+                self._apply(patch)
+
+    def _exclusion(self, patch: Patch) -> str | None:
+        excluded = patch.excludable and (environment.excludes(patch.name) or environment.excludes(patch.module))
+        return "ALIASING_EXCLUDE names it or its module" if excluded else None
+
+    def _apply(self, patch: Patch) -> None:
+        if why := self._exclusion(patch):
+            patch.state, patch.reason = "excluded", why
+            return
+        patch.state = "applied"  # Before it runs, since its own imports may make it due again.
+        try:
+            patch.apply(self._target(patch), patch.edits)
+        except NotNeeded as reason:
+            patch.edits.undo()
+            patch.state, patch.reason = "not needed", str(reason)
+        except Undecided as reason:
+            patch.state, patch.reason = "failed", str(reason)
+            environment.say(f"the patch {patch.name} was not applied: {reason}")
+        except BaseException as error:
+            if not isinstance(error, UnknownShape):
+                patch.edits.undo()
+            patch.state, patch.reason = "failed", f"{type(error).__name__}: {error}"
+            if patch.requested() or not isinstance(error, _SHAPE_ERRORS):
+                raise

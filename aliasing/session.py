@@ -1,0 +1,145 @@
+"""Wires the catalog, the import machinery and the patches together for this process."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+
+from aliasing import environment
+from aliasing.catalog.resolver import Resolver
+from aliasing.catalog.rules import CatalogRules
+from aliasing.catalog.trees import InstalledTree
+from aliasing.compat import resolvers
+from aliasing.compat.registry import builtin_patches
+from aliasing.doorman import DOORMAN
+from aliasing.imports.finder import Finder
+from aliasing.imports.locate import locate
+from aliasing.imports.rules import Chain, Moved, Split
+from aliasing.imports.user_rules import UserRules
+from aliasing.patching.edits import Edits, NotNeeded
+from aliasing.patching.snapshots import run_tracked
+from aliasing.patching.tracker import Patch, Tracker
+
+
+class Session:
+    def __init__(self) -> None:
+        self._resolver: Resolver | None = None
+        self._user_rules = UserRules()
+        self._rules = Chain(self._user_rules, CatalogRules(self.resolver))
+        self._finder = Finder(self._rules, self._loaded)
+        self._origins: dict[Patch, tuple[object, object]] = {}
+        self.tracker = Tracker(self.homes, self._target)
+        self.tracker.add(*builtin_patches())
+
+    @property
+    def active(self) -> bool:
+        return DOORMAN.delegate is not None
+
+    def resolver(self) -> Resolver | None:
+        if self._resolver is None and (tree := InstalledTree.find()):
+            self._resolver = resolvers.for_install(tree)
+        return self._resolver
+
+    def start(self) -> None:
+        """Runs at activation, and before each watched package does: only then is it sure where that package is."""
+        tree = self._resolver and self._resolver.tree
+        if isinstance(tree, InstalledTree) and tree.directory != InstalledTree.directory_on_path():
+            self._resolver = None
+        if not self.active:
+            DOORMAN.delegate = self._finder
+            self._serve_loaded()
+        self.tracker.refresh()
+
+    def stop(self) -> None:
+        DOORMAN.delegate = None
+        self.tracker.undo_builtin()
+        self._finder.withdraw()
+        self._resolver = None
+
+    def alias(self, old: str, new: str) -> None:
+        for module in self._user_rules.add(old, new):
+            DOORMAN.watch(module)
+        if self.active:
+            self._serve_loaded(old.partition(":")[0])
+            self.tracker.refresh()
+
+    def patch(
+        self, module: str, hook: Callable[[ModuleType], object], name: str, when: str | Callable[[], object] | None
+    ) -> None:
+        if not all(part.isidentifier() for part in module.split(".")):
+            raise ValueError(f"{module!r} is not the name of a module")
+        condition = _condition(when)
+
+        def apply(target: ModuleType, edits: Edits) -> None:
+            if not condition():
+                raise NotNeeded(f"vLLM's version is not {when}" if isinstance(when, str) else "its condition is false")
+            homes = self.homes(patch)
+            if target.__name__ not in homes:  # A split module: its heirs must be here for their changes to be seen.
+                for home in homes:
+                    importlib.import_module(home)
+            run_tracked(hook, target, [*homes, *self._rules.successors(module)], edits)
+
+        patch = Patch(name, module, apply, builtin=False)
+        if self._is_new(patch, hook):
+            DOORMAN.watch(module)
+            self.tracker.add(patch)
+            if self.active:
+                self.tracker.refresh()
+
+    def homes(self, patch: Patch) -> list[str]:
+        """The real modules that a patch's module stands for."""
+        module = patch.module
+        if patch.builtin or locate(module):
+            return [module]
+        answer = self._finder.resolve(module)
+        if isinstance(answer, Moved):
+            module = answer.target
+            answer = None if locate(module) else self._finder.resolve(module)
+        return (isinstance(answer, Split) and self._rules.successors(module)) or [module]
+
+    def _target(self, patch: Patch) -> ModuleType:
+        # Not imported again if it is here: while its hooks run, that would wait on its own lock in another thread.
+        return sys.modules.get(patch.module) or importlib.import_module(patch.module)
+
+    def _is_new(self, patch: Patch, hook: object) -> bool:
+        """False for a hook whose file is being run again, as a spawned worker does with the script."""
+        code = getattr(hook, "__code__", None)
+        origin = (code.co_filename, code.co_firstlineno) if code else (hook, None)
+        for other in self.tracker.patches:
+            if other.name == patch.name and (other.builtin or other.module == patch.module):
+                if self._origins.get(other) != origin:
+                    raise ValueError(f"there is already a patch named {patch.name!r}, on {other.module}")
+                return False
+        self._origins[patch] = origin
+        return True
+
+    def _serve_loaded(self, only_above: str | None = None) -> None:
+        """Catch up with modules that were imported before we, or a rule, came."""
+        for name, module in sys.modules.copy().items():
+            wanted = DOORMAN.watches(name) if only_above is None else f"{only_above}.".startswith(f"{name}.")
+            if wanted and isinstance(module, ModuleType):
+                self._finder.serve_names(module, name)
+        if "vllm" in sys.modules:
+            environment.export()
+
+    def _loaded(self, module: ModuleType) -> None:
+        if module.__name__ == "vllm":
+            environment.export()  # Again, for a program that has set PYTHONPATH or changed folder since it started.
+        self.tracker.loaded(module)
+
+
+def _condition(when: str | Callable[[], object] | None) -> Callable[[], object]:
+    if when is None:
+        return lambda: True
+    if isinstance(when, str):
+        from aliasing.compat.versions import version_condition
+
+        return version_condition(when)
+    if not callable(when):
+        raise TypeError(f'when is a callable or a version specifier such as ">=0.13", not {when!r}')
+    return when
+
+
+SESSION = Session()
