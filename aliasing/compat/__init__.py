@@ -1,0 +1,1 @@
+"""What changed shape in vLLM: one file a topic. ``registry`` lists them all."""

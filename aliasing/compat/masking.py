@@ -1,0 +1,101 @@
+"""ALIASING_MASK_VOCAB: a model's output layer is often wider than its tokenizer, and RL training breaks on such an id.
+
+The mask goes around whatever ``compute_logits`` the model has, or is later given.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable
+from types import MethodType, ModuleType
+from typing import Any
+
+from aliasing import environment
+from aliasing.compat import logits_bypass, model_hooks
+from aliasing.compat.model_hooks import METHOD
+from aliasing.imports.locate import locate
+from aliasing.patching.edits import Edits, UnknownShape
+
+_LIMIT = "_aliasing_vocab_limit"
+_MINUS_INFINITY = float("-inf")
+
+
+def require_loader(vllm: ModuleType, edits: Edits) -> None:
+    """The mask would wait for ever, and the model run unmasked, on a vLLM that builds its models elsewhere."""
+    if environment.mask_is_wanted() and not locate(model_hooks.LOADER):
+        raise UnknownShape(f"ALIASING_MASK_VOCAB cannot be honoured: this vLLM has no {model_hooks.LOADER}")
+
+
+def mask_new_models(loader: ModuleType, edits: Edits) -> None:
+    """The variable is read as each model is built, so a script can set it after it has imported vLLM."""
+
+    def watch_wrapper(cls: type) -> None:
+        if model_hooks.is_wrapper(cls):
+            model_hooks.on_assignment(cls, edits, _mask_assigned)
+
+    def visit(model: Any, vllm_config: Any) -> None:
+        setting = environment.mask_vocab()
+        if setting is None or not hasattr(model, METHOD):
+            return
+        limit = _limit(setting, vllm_config.model_config)
+        logits_bypass.note_config(model, vllm_config)
+        logits_bypass.forbid(model, "a vocabulary mask")
+        model_hooks.on_assignment(type(model), edits, _mask_assigned)
+        model_hooks.on_vllm_classes(edits, watch_wrapper)
+        vars(model)[_LIMIT] = limit
+        if METHOD in vars(model):
+            setattr(model, METHOD, vars(model)[METHOD])
+        else:
+            vars(model)[METHOD] = MethodType(_masked_method(getattr(type(model), METHOD), limit), model)
+        edits.notes[:] = [f"ids from {limit} up are masked"]
+
+    model_hooks.on_new_models(loader, edits, visit)
+
+
+def _limit(setting: int | str, model_config: Any) -> int:
+    if isinstance(setting, int):
+        width = model_config.get_vocab_size()
+        if setting > width:
+            raise ValueError(f"ALIASING_MASK_VOCAB={setting} would mask nothing: this model has only {width} ids")
+        return setting
+    if model_config.skip_tokenizer_init:
+        raise ValueError("ALIASING_MASK_VOCAB=auto needs a tokenizer, but skip_tokenizer_init is set. Give a number.")
+    home = "vllm.tokenizers" if locate("vllm.tokenizers") else "vllm.transformers_utils.tokenizer"
+    tokenizer = importlib.import_module(home).cached_tokenizer_from_config(model_config)
+    return int(max(len(tokenizer), tokenizer.max_token_id + 1))
+
+
+def _mask(logits: Any, tail: tuple[Any, slice]) -> None:
+    if isinstance(logits, list | tuple):  # One for each head, as with Medusa.
+        for each in logits:
+            _mask(each, tail)
+    elif logits is not None:
+        logits[tail].fill_(_MINUS_INFINITY)
+
+
+def _masked_method(method: Callable[..., Any], limit: int) -> Callable[..., Any]:
+    tail = (..., slice(limit, None))
+
+    @functools.wraps(method)
+    def compute_logits(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        logits = type(self).compute_logits(self, *args, **kwargs)  # Looked up now, so a later patch of the class shows.
+        _mask(logits, tail)
+        return logits
+
+    return compute_logits
+
+
+def _mask_assigned(owner: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+    limit = vars(model_hooks.unwrapped(owner)).get(_LIMIT)
+    if limit is None:
+        return function
+    tail = (..., slice(limit, None))
+
+    @functools.wraps(function)
+    def compute_logits(*args: Any, **kwargs: Any) -> Any:
+        logits = function(*args, **kwargs)
+        _mask(logits, tail)
+        return logits
+
+    return compute_logits

@@ -1,0 +1,16 @@
+"""Lets ``collective_rpc("aliasing_report")`` fetch each worker's report, with no pickling and no worker extension."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import aliasing
+from aliasing.patching.edits import Edits
+
+
+def add_report_method(module: ModuleType, edits: Edits) -> None:
+    def aliasing_report(self: Any) -> dict[str, Any]:
+        return aliasing.report().as_dict()
+
+    edits.set(module.WorkerBase, "aliasing_report", aliasing_report)
