@@ -1,0 +1,24 @@
+"""Set up a real vLLM 0.32.0, and run a program written for 0.10.2 on it: without aliasing, and then with it."""
+
+import sys
+from pathlib import Path
+
+from scripts import engines, workspace
+
+EXAMPLE = workspace.ROOT / "examples" / "legacy" / "demo.py"
+
+
+def main() -> int:
+    engines.build("new")
+    engines.build("clients")
+    print(f"\n{EXAMPLE.relative_to(workspace.ROOT)} on vLLM 0.32.0, without aliasing:", flush=True)
+    plain = engines.run("new", [EXAMPLE], active=False)
+    print("   ", plain.stdout.splitlines()[-1])
+
+    print("\nThe same file, with `import aliasing` in sitecustomize. vLLM takes a minute or two to start:", flush=True)
+    active = engines.run("new", [EXAMPLE], extra={"VLLM_LOGGING_LEVEL": "ERROR"}, timeout=1800, capture=False)
+    return 0 if plain.returncode != 0 and active.returncode == 0 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main() if Path(sys.prefix) == workspace.VENV else workspace.run("-m", "scripts.demo"))

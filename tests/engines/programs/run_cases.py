@@ -1,0 +1,57 @@
+"""Usage: run_cases.py ENGINE OUT NAME...   Runs cases with and without aliasing, and writes each one's error to OUT.
+
+Importing vLLM takes most of the time, so it is done once for each of the two, and every case gets a fork of that.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+from cases import all_cases
+
+
+def in_fork(function, *arguments):
+    pid = os.fork()
+    if pid == 0:
+        try:
+            function(*arguments)
+        except BaseException:
+            traceback.print_exc()
+            raise
+        finally:
+            os._exit(0)
+    return pid
+
+
+def run_case(case, path):
+    signal.alarm(300)
+    try:
+        case.function()
+    except BaseException:
+        path.write_text(traceback.format_exc())
+        raise
+    path.write_text("")
+
+
+def run_all(cases, out, mode):
+    if mode == "active":
+        import aliasing  # noqa: F401
+    import vllm.model_executor.models.llama  # noqa: F401
+    from vllm import LLM  # noqa: F401
+
+    for case in cases:
+        if mode == "active" or case.without_aliasing:
+            os.waitpid(in_fork(run_case, case, out / f"{case.name}.{mode}"), 0)
+
+
+if __name__ == "__main__":
+    engine, out, *names = sys.argv[1:]
+    cases = [case for case in all_cases() if case.engine == engine and case.name in names]
+    import torch  # noqa: F401
+
+    for pid in [in_fork(run_all, cases, Path(out), mode) for mode in ("active", "plain")]:
+        os.waitpid(pid, 0)
