@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from aliasing.compat import resolvers
 from aliasing.compat.registry import builtin_patches
 from aliasing.doorman import DOORMAN
 from aliasing.imports.finder import Finder
-from aliasing.imports.locate import locate
+from aliasing.imports.locate import is_running, locate, when_finished
 from aliasing.imports.rules import Chain, Moved, Split
 from aliasing.imports.user_rules import UserRules
 from aliasing.patching.edits import Edits, NotNeeded
@@ -86,6 +87,7 @@ class Session:
             DOORMAN.watch(module)
             self.tracker.add(patch)
             if self.active:
+                self._serve_loaded(module)
                 self.tracker.refresh()
 
     def homes(self, patch: Patch) -> list[str]:
@@ -120,9 +122,17 @@ class Session:
         for name, module in sys.modules.copy().items():
             wanted = DOORMAN.watches(name) if only_above is None else f"{only_above}.".startswith(f"{name}.")
             if wanted and isinstance(module, ModuleType):
-                self._finder.serve_names(module, name)
+                if is_running(module):
+                    when_finished(module, functools.partial(self._finished, module, name))
+                else:
+                    self._finder.serve_names(module, name)
         if "vllm" in sys.modules:
             environment.export()
+
+    def _finished(self, module: ModuleType, name: str) -> None:
+        if self.active:
+            self._finder.serve_names(module, name)
+            self.tracker.refresh()
 
     def _loaded(self, module: ModuleType) -> None:
         if module.__name__ == "vllm":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from _thread import get_ident
 from collections.abc import Callable
@@ -52,13 +51,15 @@ class AliasLoader:
         it, and importlib tolerates such a deadlock only for a module that is already in ``sys.modules``.
         """
         lock = _bootstrap._get_module_lock(self._old)  # type: ignore[attr-defined]
-        if lock.owner != get_ident():
-            return importlib.import_module(self._target)
-        lock.release()
+        is_held = lock.owner == get_ident()
+        if is_held:
+            lock.release()
         try:
-            return importlib.import_module(self._target)
+            __import__(self._target)  # Unlike import_module, it adds no frame for the target's warnings to blame.
+            return sys.modules[self._target]
         finally:
-            lock.acquire()
+            if is_held:
+                lock.acquire()
 
     def get_code(self, name: str) -> CodeType:
         """For ``python -m old``: run the target under its own spec, which its relative imports need."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -38,6 +39,22 @@ def locate(name: str) -> ModuleSpec | None:
 def is_running(module: ModuleType | None) -> bool:
     """Whether the module's code has started and not yet finished."""
     return getattr(getattr(module, "__spec__", None), "_initializing", False)
+
+
+def when_finished(module: ModuleType, callback: Callable[[], None]) -> None:
+    """Call back once a running module has run, though its loader is not ours: importlib marks that on its spec."""
+    spec = module.__spec__
+    assert spec is not None
+    plain = type(spec)
+
+    class Spec(plain):  # type: ignore[misc,valid-type]
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name == "_initializing" and not value and sys.modules.get(self.name) is module:
+                self.__class__ = plain
+                callback()
+
+    spec.__class__ = Spec
 
 
 class LegacySpec(ModuleSpec):
