@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = ["LegacyWarning", "alias", "install", "patch", "report", "uninstall", "verify"]
 
+pytest_plugins = ["aliasing.pytest_plugin"]  # Read only by `pytest -p aliasing`.
+
 
 class LegacyWarning(UserWarning):
     """Code used a name, argument or variable that the installed vLLM no longer has."""
