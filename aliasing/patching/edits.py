@@ -42,6 +42,10 @@ class Edits:
         self._edits: list[_Edit] = []
         self._undo: list[Callable[[], object]] = []
 
+    @property
+    def made(self) -> bool:
+        return bool(self._edits)
+
     def set(self, owner: Any, name: str, value: Any) -> None:
         """Set an attribute of a class, a module or an object."""
         before = vars(owner).get(name, ABSENT)
