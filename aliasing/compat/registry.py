@@ -46,6 +46,18 @@ ADAPTERS = (
     Adapter("npu_rotary", "vllm.model_executor.layers.rotary_embedding.common", "npu:avoid_flash_attn", _npu_off),
     Adapter("npu_moe", "vllm.model_executor.layers.fused_moe.layer", "npu:restore_expert_layout", _npu_off),
     Adapter("worker_report", "vllm.v1.worker.worker_base", "worker_report:add_report_method"),
+    Adapter("llm", "vllm.entrypoints.llm", "llm:adapt_llm"),
+    Adapter("llm", "vllm.v1.engine.async_llm", "llm:adapt_async_llm"),
+    Adapter("engine_args", "vllm.engine.arg_utils", "engine_args:adapt"),
+    Adapter("engine_args", "vllm.config.compilation", "classes:adapt_configs"),
+    Adapter("engine_args", "vllm.config.pooler", "classes:adapt_configs"),
+    Adapter("request_params", "vllm.sampling_params", "classes:adapt_params"),
+    Adapter("request_params", "vllm.pooling_params", "classes:adapt_params"),
+    Adapter("request_params", "vllm.lora.request", "classes:adapt_params"),
+    Adapter("variables", "vllm.envs", "variables:serve_reads"),
+    Adapter("variables", "vllm.engine.arg_utils", "variables:apply_leftovers"),
+    Adapter("workers", "vllm.v1.worker.worker_base", "worker:adapt"),
+    Adapter("workers", "vllm.v1.executor.abstract", "executor:adapt"),
 )
 
 #: Objects of ours that are served where vLLM no longer has the definition on the left, under any of its old names.
@@ -53,6 +65,8 @@ STAND_INS = {
     Place.parse(old): Place.parse(f"aliasing.compat.{new}")
     for old, new in {
         "vllm.model_executor.sampling_metadata:SamplingMetadata": "sampling_metadata:SamplingMetadata",
+        "vllm.sampling_params:GuidedDecodingParams": "guided:GuidedDecodingParams",
+        "vllm.config.compilation:CompilationLevel": "compilation_level:CompilationLevel",
     }.items()
 }
 

@@ -16,6 +16,12 @@ class Refused(TypeError):
     """Raised by a conversion for a value that has no successor."""
 
 
+class Derived(NamedTuple):
+    """From a conversion: a value that it built from the argument which it replaces, and so is in no conflict with."""
+
+    value: Any
+
+
 class Verdict(NamedTuple):
     owner: str  # a class, as "LLM", or a callable, as "LLM.generate"
     kind: Kind

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from aliasing.patching.verdict import Refused, Rows, Verdict
+from aliasing.patching.verdict import Derived, Refused, Rows, Verdict
 
 _Arguments = Mapping[str, Any]
 
@@ -21,7 +21,7 @@ def _token_prompts(ids: Any, given: _Arguments) -> _Arguments:
 def _guided_request(request: Any, given: _Arguments) -> _Arguments:
     from aliasing.compat.guided import constrain
 
-    return {"sampling_params!": constrain(given.get("sampling_params"), request)}
+    return {"sampling_params": Derived(constrain(given.get("sampling_params"), request))}
 
 
 def _same_tokenizer(request: Any, given: _Arguments) -> _Arguments:

@@ -1,0 +1,104 @@
+"""Gives a class back the attributes that it has lost, or the reason why not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from aliasing.patching.edits import Edits
+from aliasing.patching.keywords import Translator, note_use
+from aliasing.patching.verdict import Verdict
+
+
+class LostAttribute:
+    """It has no ``__set__``, so an object that really has the attribute wins."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        value = self._read(instance)
+        note_use(self.verdict)
+        return value
+
+    def _read(self, instance: Any) -> Any:
+        verdict = self.verdict
+        if verdict.read is not None:
+            return verdict.read(instance)
+        name, _, key = verdict.new.partition(".")
+        if verdict.action == "translate" and name.isidentifier():
+            value = getattr(instance, name)
+            if not key:
+                return value
+            if isinstance(value, Mapping):
+                return value.get(key, self._default())
+            return getattr(value, key, self._default())
+        return self._default()
+
+    def _default(self) -> Any:
+        default = next(iter(self.verdict.inert), None)
+        return default.copy() if isinstance(default, list | dict) else default
+
+
+class LostField(LostAttribute):
+    """Without one, assigning to a lost field succeeds and is ignored."""
+
+    def __init__(self, verdict: Verdict, translator: Translator) -> None:
+        super().__init__(verdict)
+        self._translator = translator
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is not None:
+            return super().__get__(instance)
+        if self.verdict.action == "refuse":  # Code that asks the class must not be sent down a branch that fails.
+            raise AttributeError(self.verdict.message)
+        return self._default()
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        verdict, translator = self.verdict, self._translator
+        if verdict.is_rename:
+            note_use(verdict)
+            setattr(instance, verdict.new, value)
+            return
+        fields = {name: getattr(instance, name) for name in translator.accepted if hasattr(instance, name)}
+        found = translator.convert(verdict, value, fields)
+        if not found and verdict.action == "translate" and not verdict.is_inert(now := self._read(instance)):
+            found = translator.undoing(verdict, now, fields)
+        translator.merge(verdict, found, fields, overwrite=True)
+        for name in {path.partition(".")[0] for path in found}:
+            setattr(instance, name, fields[name])
+
+    def __delete__(self, instance: Any) -> None:
+        """``mock.patch.object`` deletes what it did not find in the object's own ``__dict__``."""
+        self.__set__(instance, self._default())
+
+
+def add_fields(cls: type, translator: Translator, renames: Iterable[Verdict], edits: Edits) -> None:
+    for verdict in (*translator.verdicts.values(), *renames):
+        if not _has(cls, verdict.name):
+            edits.set(cls, verdict.name, LostField(verdict, translator))
+
+
+def add_attributes(cls: type, verdicts: Iterable[Verdict], edits: Edits) -> None:
+    refused = {}
+    for verdict in verdicts:
+        if _has(cls, verdict.name):
+            continue
+        if verdict.action == "refuse":
+            refused[verdict.name] = verdict.message
+        else:
+            edits.set(cls, verdict.name, LostAttribute(verdict))
+    if refused and not hasattr(cls, "__getattr__"):
+
+        def __getattr__(self: Any, name: str) -> Any:
+            if name in refused:
+                raise AttributeError(refused[name])
+            return object.__getattribute__(self, name)  # Raises the true error, which may be a property's.
+
+        edits.set(cls, "__getattr__", __getattr__)
+
+
+def _has(cls: type, name: str) -> bool:
+    return any(name in vars(base) for base in cls.__mro__)

@@ -1,0 +1,64 @@
+"""Lets a ``msgspec.Struct`` take its old keywords.
+
+A Struct ignores an assigned ``__init__`` or ``__new__``, and its metaclass cannot be swapped. So it is replaced, as its
+module finishes and before anything else has seen it, by a subclass of the same name whose metaclass reads the keywords.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+from aliasing.imports.locate import is_running
+from aliasing.patching.calls import name_arguments
+from aliasing.patching.edits import Edits
+from aliasing.patching.keywords import Translator
+from aliasing.patching.verdict import Verdict
+
+_MARK = "_aliasing_metaclass"
+
+
+def adapt_struct(module: ModuleType, name: str, verdicts: Sequence[Verdict], edits: Edits) -> None:
+    cls = vars(module)[name]
+    names = Translator(cls, verdicts).names
+    if not names:
+        return
+    if not hasattr(type(cls), _MARK):
+        if why := _obstacle(module, name):
+            edits.notes.append(f"{name}() does not take {', '.join(sorted(names))}, since {why}")
+            return
+        cls = _replace(module, name)
+    build = type(cls).__mro__[1].__call__
+
+    def __call__(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and not kwargs.keys().isdisjoint(names):
+            args, kwargs = name_arguments(cls, args, kwargs)
+            kwargs = Translator(cls, verdicts).translate(kwargs)  # A subclass may have such a field of its own.
+        return build(cls, *args, **kwargs)
+
+    edits.set(type(cls), "__call__", __call__)
+
+
+def _obstacle(module: ModuleType, name: str) -> str | None:
+    if not is_running(module):  # A second class would fail isinstance and pickle for those who hold the first.
+        return f"{module.__name__} was imported before aliasing"
+    if not hasattr(sys.modules["msgspec"], "StructMeta"):  # Until then, it encodes no Struct of another metaclass.
+        return "that needs msgspec 0.20 or later"
+    return None
+
+
+def _replace(module: ModuleType, name: str) -> Any:
+    """For good: undoing this, too, would leave two classes. Without its ``__call__`` it behaves as the original."""
+    original = vars(module)[name]
+    metaclass = type(type(original).__name__, (type(original),), {_MARK: True, "__module__": __name__})
+    namespace = {"__module__": original.__module__, "__qualname__": original.__qualname__, "__doc__": original.__doc__}
+    cls = metaclass(name, (original,), namespace)
+    cls.__annotations__ = original.__annotations__
+    # They would otherwise be hidden by those that the metaclass generates.
+    for special in ("__eq__", "__hash__", "__repr__"):
+        if special in vars(original):
+            setattr(cls, special, vars(original)[special])
+    Edits().rebind(module, name, cls)
+    return cls
