@@ -3,55 +3,50 @@
 from __future__ import annotations
 
 import os
+import weakref
 from bisect import bisect_right
-from collections.abc import Iterator
-from io import FileIO
 
 _PAGE = 4096
 
 
 class Table:
     def __init__(self, path: str) -> None:
-        self.path = path
-        self._size = os.path.getsize(path)
+        # It stays open, so a running job is unharmed by an upgrade or by `aliasing learn` replacing the file.
+        # It is read with pread, since threads and forked workers would share a position.
+        self._file = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._file).atexit = False
+        self._size = os.fstat(self._file).st_size
         #: For each page that has been probed, the first module that starts on or after it, and its offset.
         self._heads: dict[int, tuple[bytes, int]] = {}
 
     def block(self, module: str) -> list[str]:
         """The rows of ``module``, as text."""
         key = module.encode(errors="replace")
-        # No file stays open: a daemon may close it, and forked processes would share its position.
-        with FileIO(self.path) as file:
-
-            def head(page: int) -> tuple[bytes, int]:
-                return self._heads.get(page) or self._heads.setdefault(page, self._read_head(file, page))
-
-            page = bisect_right(range(self._size // _PAGE + 1), key, key=lambda page: head(page)[0])
-            if page == 0:
-                return []
-            start, end = head(page - 1)[1], head(page)[1]
-            file.seek(start)
-            text = b"\n" + file.read(end - start)
+        page = bisect_right(range(self._size // _PAGE + 1), key, key=lambda page: self._head(page)[0])
+        if page == 0:
+            return []
+        start, end = self._head(page - 1)[1], self._head(page)[1]
+        text = b"\n" + os.pread(self._file, end - start, start)
         at = text.find(b"\n" + key + b"\n")
         if at < 0:
             return []
         at += len(key) + 2
         return text[at : _next_head(text, at - 1) or len(text)].decode().splitlines()
 
-    def _read_head(self, file: FileIO, page: int) -> tuple[bytes, int]:
-        start = file.seek(page * _PAGE)
+    def lines(self) -> list[str]:
+        return os.pread(self._file, self._size, 0).decode().splitlines()
+
+    def _head(self, page: int) -> tuple[bytes, int]:
+        return self._heads.get(page) or self._heads.setdefault(page, self._read_head(page * _PAGE))
+
+    def _read_head(self, start: int) -> tuple[bytes, int]:
         text = b""
-        while chunk := file.read(_PAGE):
+        while chunk := os.pread(self._file, _PAGE, start + len(text)):
             text += chunk
             at = _next_head(text, 0)
             if at and (end := text.find(b"\n", at)) > 0:
                 return text[at:end], start + at
         return b"\xff", self._size
-
-    def lines(self) -> Iterator[str]:
-        with open(self.path, encoding="utf-8") as file:
-            for line in file:
-                yield line.rstrip("\n")
 
 
 def _next_head(text: bytes, start: int) -> int:

@@ -75,16 +75,17 @@ def _verdict(answer: Answer, resolver: Resolver) -> str:
             else "served, for the names and submodules that live on."
         )
     if answer.status == "served":
-        was, now = (
-            next(step.kind for step in answer.lineage if step.kind != IMPORTED or step == answer.lineage[-1]),
-            _kind(answer),
-        )
-        return f"served from {answer.home}." + (f" It was a {was}, and is now a {now}." if now not in (was, "") else "")
+        return f"served from {answer.home}.{_change_of_kind(answer, resolver)}"
     return why_missing(answer, resolver) if answer.lineage else "it has not arrived yet."
 
 
-def _kind(answer: Answer) -> str:
-    return next((stint.kind for stint in reversed(answer.lineage) if stint.place == answer.home), "")
+def _change_of_kind(answer: Answer, resolver: Resolver) -> str:
+    earlier = [
+        stint for stint in resolver.catalog.stints(answer.place) if answer.lineage[-1] in resolver.lineage(stint)
+    ]
+    kinds = [stint.kind for stint in resolver.lineage(earlier[0]) if resolver.has_begun(stint)]
+    was_class = "class" in kinds and kinds[-1] == "function"
+    return " It was a class and is now a function: it can be called, but not subclassed." if was_class else ""
 
 
 def _definitions(catalog: Catalog) -> list[Stint]:
