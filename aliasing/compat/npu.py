@@ -51,15 +51,13 @@ def avoid_flash_attn(module: ModuleType, edits: Edits) -> None:
 @contextmanager
 def _hidden(package: str) -> Iterator[None]:
     """Make ``package`` look absent, both to ``import`` and to ``find_spec``."""
-    loaded = sys.modules.get(package)
+    loaded = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == package}
     sys.modules[package] = None  # type: ignore[assignment]
     try:
         yield
     finally:
-        if loaded is None:
-            sys.modules.pop(package, None)
-        else:
-            sys.modules[package] = loaded
+        sys.modules.pop(package, None)
+        sys.modules.update(loaded)
 
 
 def restore_expert_layout(module: ModuleType, edits: Edits) -> None:

@@ -31,9 +31,9 @@ def run_case(case, path):
     signal.alarm(300)
     try:
         case.function()
-    except BaseException:
+    except BaseException:  # noqa: BLE001  It is the case's result.
         path.write_text(traceback.format_exc())
-        raise
+        os._exit(1)
     path.write_text("")
 
 
