@@ -33,9 +33,9 @@ class Doorman:
     def __init__(self) -> None:
         self.delegate: Delegate | None = None
         self.wake: Callable[[], None] = lambda: None
-        self._roots = {"vllm"}
-        self._prefixes = tuple(self._roots)
+        self._roots: set[str] = set()
         self._asking: set[tuple[int, str]] = set()
+        self.watch("vllm")
 
     def enter(self, wake: "Callable[[], None]") -> None:
         self.wake = wake
@@ -47,7 +47,8 @@ class Doorman:
 
     def watch(self, module: str) -> None:
         self._roots.add(module.partition(".")[0])
-        self._prefixes = tuple(self._roots)
+        # Every watched name sorts between these two, and comparing is quicker than any call.
+        self._first, self._last = min(self._roots), f"{max(self._roots)}/"
 
     def watches(self, module: str) -> bool:
         return module.partition(".")[0] in self._roots
@@ -55,7 +56,7 @@ class Doorman:
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if not name.startswith(self._prefixes) or not self.watches(name) or (get_ident(), name) in self._asking:
+        if not self._first <= name < self._last or not self.watches(name) or (get_ident(), name) in self._asking:
             return None
         if self.delegate is not None:
             return self.delegate.find_spec(name, path, target)

@@ -1,0 +1,51 @@
+"""Measures aliasing beside its peers, all in one run. Give names to run only some. docs/figures.md has the method."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from benchmarks import start_up
+from scripts import engines
+
+HERE = Path(__file__).parent
+
+
+def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
+    if done.returncode != 0:
+        raise SystemExit(done.stdout[-4000:])
+    result: dict[str, Any] = json.loads(done.stdout.rpartition("RESULT ")[2].splitlines()[0])
+    return result
+
+
+def _in_engine(name: str, *arguments: str, active: bool = True) -> dict[str, Any]:
+    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active))
+
+
+def _imports() -> dict[str, Any]:
+    plain = _in_engine("imports", "--plain", active=False)
+    ours = _in_engine("imports", active=False)
+    return {"from vllm import LLM: extra vLLM modules": len(set(ours.pop("modules")) - set(plain["modules"])), **ours}
+
+
+def _check() -> dict[str, Any]:
+    return _result(subprocess.run([sys.executable, "-m", "benchmarks.check"], stdout=subprocess.PIPE, text=True))
+
+
+BENCHMARKS = {
+    "start_up": start_up.measure,
+    "imports": _imports,
+    "generation": lambda: _in_engine("generation"),
+    "calls": lambda: _in_engine("calls"),
+    "check": _check,
+}
+
+for name in sys.argv[1:] or BENCHMARKS:
+    if name not in BENCHMARKS:
+        raise SystemExit(f"{name} is not one of: {', '.join(BENCHMARKS)}")
+    print(name, flush=True)
+    for label, value in BENCHMARKS[name]().items():
+        print(f"  {label:<64}{value:.3g}" if isinstance(value, float) else f"  {label:<64}{value}", flush=True)
