@@ -36,6 +36,26 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--vllm", metavar="VERSION", help="answer for this release, not for the installed vLLM")
 
     command("learn", "learn:learn", "extend the catalog to an installed vLLM that it does not know")
+
+    check = command("check", "check:check", "report the legacy uses in code, without running it")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="Python files, notebooks and folders")
+    check.add_argument(
+        "--package", action="append", default=[], dest="packages", metavar="NAME", help="check an installed package"
+    )
+    check.add_argument("--format", choices=("text", "json", "github"), default="text", dest="style")
+    check.add_argument("--json", action="store_const", const="json", dest="style", help="the same as --format json")
+    check.add_argument("--strict", action="store_true", help="exit 1 on any unguarded legacy use")
+
+    fix = command("fix", "fix:fix", "rewrite legacy imports, dotted names and renamed keywords")
+    fix.add_argument("paths", nargs="+", metavar="PATH", help="Python files and folders")
+    fix.add_argument("--diff", action="store_true", help="print the changes, and write nothing")
+
+    for each in (check, fix):
+        each.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="pass over such paths")
+        each.add_argument("--vllm", metavar="VERSION", help='go by this release, or "latest", not the installed vLLM')
+
+    stubs = command("stubs", "stubs:stubs", "write stubs that let mypy and pyright see legacy names")
+    stubs.add_argument("directory", metavar="DIR")
     return parser
 
 

@@ -1,0 +1,1 @@
+"""Finds the legacy uses in users' code, for ``check`` and ``fix``. Neither that code nor vLLM is imported."""

@@ -1,0 +1,127 @@
+"""Runs the analysis over a selection of files."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from aliasing.catalog.store import Catalog
+from aliasing.tools.analysis import declared
+from aliasing.tools.analysis.files import Selection
+from aliasing.tools.analysis.findings import Finding, Judgement, Unread
+from aliasing.tools.analysis.library import Library
+from aliasing.tools.analysis.sources import Source, Unreadable, read_source
+from aliasing.tools.analysis.walker import Judges, Located, Walker
+from aliasing.tools.target import resolver_for
+
+Progress = Callable[[Sequence[str]], Iterable[str]]
+
+_VLLM = re.compile("vllm", re.IGNORECASE)
+
+
+@dataclass
+class Result:
+    vllm: str
+    files: int
+    findings: list[Finding] = field(default_factory=list)
+    #: Changed defaults, each at the first call that relies on it. They apply to current code as well.
+    notes: list[Finding] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+
+
+class Analysis:
+    def __init__(self, selection: Selection, vllm: str | None) -> None:
+        self.judges = Judges(Library(resolver_for(Catalog().releases[-1].version if vllm == "latest" else vllm)))
+        self.result = Result(self.judges.library.version, len(selection.files), unread=list(selection.unread))
+        self._selection = selection
+        self._noted: set[str] = set()
+        self._opaque: list[str] = []
+
+    def run(self, progress: Progress = iter) -> Result:
+        for _ in self.walk(progress):
+            pass
+        return self.result
+
+    def walk(self, progress: Progress = iter) -> Iterator[Walker]:
+        """Each file that may use vLLM, once it has been walked. The result is complete when this ends."""
+        with _seldom_collecting():
+            # Every file is parsed, but one that does not mention vLLM is walked only if its imports lead there.
+            project, wanted = self.judges.project, set()
+            for path in progress(self._selection.files):
+                if source := self._read(path):
+                    project.note_imports(source)
+                    if _VLLM.search(source.text) or "compute_logits" in source.text:
+                        project.keep(source)
+                        wanted.add(path)
+            for path in progress(
+                [path for path in self._selection.files if path in wanted or project.may_reach_vllm(path)]
+            ):
+                if source := project.kept(path) or self._read(path):
+                    yield from self._walk(source)
+        self.result.unread[:] = dict.fromkeys(self.result.unread)
+        self.result.not_checked += self._limits()
+
+    def _read(self, path: str) -> Source | None:
+        try:
+            source = read_source(path)
+        except Unreadable as error:
+            self.result.unread.append(Unread(path, str(error)))
+            return None
+        self.result.unread += [Unread(path, problem) for problem in source.problems]
+        return source
+
+    def _walk(self, source: Source) -> Iterator[Walker]:
+        is_for_vllm = bool(_VLLM.search(source.text)) or self.judges.project.may_reach_vllm(source.path)
+        try:
+            walker = Walker(source, self.judges, is_for_vllm)
+            walker.visit(source.tree)
+        except RecursionError:
+            self.result.unread.append(Unread(source.path, "is nested too deeply to check"))
+            return
+        found = dict.fromkeys(finding_at(source, use.node, use.judgement, use.guarded) for use in walker.uses)
+        self.result.findings += sorted(found, key=lambda each: (each.cell or 0, each.line, each.column))
+        for verdict, call in walker.defaults.items():
+            if verdict.name not in self._noted:
+                self._noted.add(verdict.name)
+                self.result.notes.append(finding_at(source, call, declared.noted(verdict)))
+        self._opaque += dict.fromkeys(f"{source.path}:{source.locate(call.lineno)[1]}" for call in walker.opaque)
+        yield walker
+
+    def _limits(self) -> Iterator[str]:
+        library = self.judges.library
+        position = library.resolver.position
+        if not library.installed:
+            yield "overrides, patches and signatures, which need vLLM to be installed and no --vllm"
+        elif not position.known or not library.resolver.catalog.knows(
+            library.version.partition("+")[0].partition(".post")[0]
+        ):
+            yield "keywords and members that this vLLM has lost since the nearest release in the catalog"
+        if self._opaque:
+            yield f"keywords or module names that are computed at run time, in {_some(self._opaque)}"
+        if self._selection.passed_over:
+            yield f"environments, and ignored or excluded paths: {_some(self._selection.passed_over)}"
+        yield "objects whose class the code does not show, new abstract methods, and what changed behind one signature"
+
+
+def finding_at(source: Source, node: Located, judgement: Judgement, guarded: bool = False) -> Finding:
+    before = source.lines[node.lineno - 1].encode(errors="replace")[: node.col_offset].decode(errors="replace")
+    return Finding(source.path, *source.locate(node.lineno), len(before) + 1, judgement, guarded)
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if items[3:] else "")
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Syntax trees are millions of small objects, which the collector would otherwise keep going over."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

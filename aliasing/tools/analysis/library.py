@@ -1,0 +1,241 @@
+"""What the target vLLM really has, and what the import hook would answer for the rest."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import os
+from typing import NamedTuple
+
+from aliasing.catalog.messages import why_missing
+from aliasing.catalog.resolver import Answer, Resolver
+from aliasing.catalog.stints import DEFINED_KINDS, Place, Stint
+from aliasing.catalog.trees import InstalledTree
+from aliasing.survey.lazy import lazy_names
+from aliasing.survey.references import imported, strings_in
+from aliasing.tools import CommandError
+from aliasing.tools.analysis.findings import Judgement
+from aliasing.tools.analysis.scopes import Binding, Import, Scope
+from aliasing.tools.analysis.sources import Unreadable, read_source
+
+_EVERY_MODULE_HAS = frozenset({*dir(ast.Module), "__name__", "__file__", "__path__", "__spec__", "__package__"})
+
+
+class Step(NamedTuple):
+    """The outcome of importing a module, or of asking one for a name."""
+
+    target: Place | None  # what is given. A module goes by the name that was used, which decides what it serves.
+    judgement: Judgement | None = None  # None if vLLM has it just so
+    home: Place | None = None  # where to get the same without aliasing, if there is such a place
+
+
+class Library:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+        self.version = resolver.tree.version
+        self.installed = resolver.tree if isinstance(resolver.tree, InstalledTree) else None
+        self._scopes: dict[str, Scope | None] = {}
+        self._lazy: dict[str, dict[str, list[str]]] = {}
+        self._modules: dict[str, Step] = {}
+        self._attributes: dict[Place, Step] = {}
+        self.identity = functools.cache(self._identity)
+
+    # What is really there.
+
+    def has_module(self, module: str) -> bool:
+        return self.resolver.tree.has(Place(module))
+
+    def is_package(self, module: str) -> bool:
+        if self.installed:
+            path = self.installed.source(module)
+            return (
+                path.endswith("__init__.py")
+                if path
+                else os.path.isdir(os.path.join(self.installed.directory, *module.split(".")[1:]))
+            )
+        return any(stint.kind == "package" for stint in self._in_force(Place(module)))
+
+    def scope(self, module: str) -> Scope | None:
+        """None for a module with no source: a folder, an extension, or any where vLLM is not installed."""
+        if module not in self._scopes:
+            path = self.installed and self.installed.source(module)
+            try:
+                self._scopes[module] = Scope(read_source(path).tree, path, module) if path else None
+            except Unreadable as error:
+                raise CommandError(f"vLLM's own {path} {error}") from error
+        return self._scopes[module]
+
+    def binds(self, place: Place) -> bool:
+        """Whether the module has the name at run time, in which case the hook is never asked."""
+        if place.name in _EVERY_MODULE_HAS:
+            return True
+        if not self.installed:
+            return self.resolver.tree.has(place)
+        scope = self.scope(place.module)
+        if scope is None:  # The names of an extension cannot be read.
+            return self.has_module(place.module) and not self.is_package(place.module)
+        return bool(self.bindings(place) or self.star_source(place) or place.name in self.lazy(place.module))
+
+    def bindings(self, place: Place) -> list[Binding]:
+        scope = self.scope(place.module)
+        return [binding for binding in scope.bindings.get(place.name, ()) if binding.at_run_time] if scope else []
+
+    def star_source(self, place: Place, seen: tuple[str, ...] = ()) -> Place | None:
+        """The place from which a star import brings the name."""
+        scope = self.scope(place.module)
+        for star in reversed(scope.stars) if scope and place.module not in seen else ():
+            source = Place(self.absolute(place.module, star.level, star.module or ""), place.name)
+            is_there = is_vllm(source.module) and (
+                self.bindings(source) or self.star_source(source, (*seen, place.module))
+            )
+            if is_there and self.is_exported(source):
+                return source
+        return None
+
+    def exports(self, module: str) -> list[str] | None:
+        """The module's ``__all__``, if it has one that is plainly written."""
+        values = [binding.node for binding in self.bindings(Place(module, "__all__"))]
+        is_plain = values and all(isinstance(value, ast.List | ast.Tuple) for value in values)
+        return [name for value in values if value for name in strings_in(value)] if is_plain else None
+
+    def is_exported(self, place: Place) -> bool:
+        exports = self.exports(place.module)
+        return not place.name.startswith("_") if exports is None else place.name in exports
+
+    def lazy(self, module: str) -> dict[str, list[str]]:
+        """The names that the module's own ``__getattr__`` serves, each with the paths that it may come from."""
+        if module not in self._lazy:
+            scope, self._lazy[module] = self.scope(module), {}
+            for hook in (binding.node for binding in self.bindings(Place(module, "__getattr__"))):
+                if scope and isinstance(hook, ast.FunctionDef):
+                    every = [(name, binding) for name, bindings in scope.bindings.items() for binding in bindings]
+                    tables = {name: binding.node for name, binding in every if isinstance(binding.node, ast.expr)}
+                    typed = {b.node for _, b in every if isinstance(b.node, Import) and not b.at_run_time}
+                    typing_only = {name: [path] for node in typed for name, path in imported(node)}
+                    self._lazy[module] = lazy_names(hook, tables, self.exports(module) or (), typing_only)
+        return self._lazy[module]
+
+    def absolute(self, module: str, level: int, dotted: str) -> str:
+        """What an import in ``module`` asks for."""
+        parts = module.split(".")
+        package = parts[: len(parts) - level + self.is_package(module)] if level else []
+        return ".".join(filter(None, [*package, dotted]))
+
+    # What the catalog knows.
+
+    def _in_force(self, place: Place) -> list[Stint]:
+        resolver = self.resolver
+        return [
+            row for row in resolver.catalog.stints(place) if resolver.has_begun(row) and not resolver.has_ended(row)
+        ]
+
+    def definition(self, place: Place) -> Stint | None:
+        """The row of the definition that a present name stands for."""
+        lineage = self.resolver.resolve(place).lineage
+        return next((row for row in lineage if row.kind in DEFINED_KINDS and not self.resolver.has_ended(row)), None)
+
+    def _identity(self, place: Place) -> Place:
+        """One place for all the names that a definition has had."""
+        rows = self.resolver.catalog.stints(place)
+        row = next(filter(self.resolver.has_begun, reversed(rows)), rows[0] if rows else None)
+        return self.resolver.lineage(row)[-1].place if row else place
+
+    # What the hook would do.
+
+    def module(self, module: str) -> Step:
+        if module not in self._modules:
+            self._modules[module] = self._module(module)
+        return self._modules[module]
+
+    def attribute(self, module: str, name: str) -> Step:
+        place = Place(module, name)
+        if place not in self._attributes:
+            self._attributes[place] = self._attribute(place)
+        return self._attributes[place]
+
+    def _module(self, module: str) -> Step:
+        place = Place(module)
+        if self.has_module(module):
+            return Step(place, None, place)
+        answer = self.resolver.resolve(place)
+        parent, _, child = module.rpartition(".")
+        above = self.module(parent) if parent else Step(None)
+        home = answer.home
+        if home is None and above.judgement and above.home and self.has_module(f"{above.home.module}.{child}"):
+            home = Place(f"{above.home.module}.{child}")
+        if above.target is None and above.judgement and (answer.is_served or not answer.lineage):
+            return Step(None, above.judgement._replace(name=module))
+        if home is None and not answer.is_served:
+            return self._missing(answer, ModuleNotFoundError)
+        where = f"is now {home}" if home else "was split up"
+        message = f"{module} {where}{_since(answer)}."
+        return Step(place, Judgement(module, "served", message, home and str(home), error=ModuleNotFoundError), home)
+
+    def _attribute(self, place: Place) -> Step:
+        module, name = place
+        outer = self.module(module)
+        if outer.target is None:
+            assert outer.judgement is not None
+            answer = self.resolver.resolve(place)
+            if answer.lineage and not answer.is_served:
+                return self._missing(answer, ModuleNotFoundError)
+            return Step(None, outer.judgement._replace(name=str(place), new=answer.home and str(answer.home)))
+        error = ModuleNotFoundError if outer.judgement else ImportError
+        real = outer.home and outer.home.module
+        if real and self.binds(Place(real, name)):
+            home = Place(real, name)
+            return (
+                self._served(self.resolver.resolve(place), home, error) if outer.judgement else Step(home, None, home)
+            )
+        if name in _EVERY_MODULE_HAS:
+            return Step(None)
+        child = f"{module}.{name}"
+        if real and self.has_module(f"{real}.{name}"):
+            return self.module(child)
+        answers = [self.resolver.resolve(Place(known_as, name)) for known_as in dict.fromkeys([real or module, module])]
+        for answer in answers:
+            if answer.is_served and answer.home and self._can_fetch(answer.home):
+                return self._served(answer._replace(place=place), answer.home, error)
+        step = self.module(child)
+        if step.target is None and not (self.resolver.catalog.stints(Place(child)) and not answers[-1].lineage):
+            return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), error, place)
+        return step._replace(judgement=step.judgement and step.judgement._replace(error=error))
+
+    def _can_fetch(self, home: Place) -> bool:
+        if not is_vllm(home.module):
+            return True
+        if not home.name:
+            return self.module(home.module).target is not None
+        return self.binds(home) or self.has_module(f"{home.module}.{home.name}")
+
+    def _served(self, answer: Answer, home: Place, error: type[Exception]) -> Step:
+        name = str(answer.place)
+        if answer.status == "adapted" and home == answer.home:
+            message = f"{name} is gone{_since(answer)}, and aliasing serves a stand-in."
+            return Step(home, Judgement(name, "adapted", message, error=error))
+        judgement = Judgement(name, "served", f"{name} is now {home}{_since(answer)}.", str(home), error=error)
+        return Step(home, judgement, home if home.name or not is_vllm(home.module) else self.module(home.module).home)
+
+    def _missing(self, answer: Answer, error: type[Exception], place: Place | None = None) -> Step:
+        name = str(place or answer.place)
+        later = self.resolver.catalog.stints(answer.place)
+        if answer.status in ("removed", "unknown") and answer.lineage:
+            message = why_missing(answer, self.resolver)
+        elif answer.lineage:
+            message = f"{name} should be {answer.home}, which vLLM {self.version} does not define at run time."
+        elif later:
+            message = f"{name} is not in vLLM {self.version}; it came in {later[0].first}."
+        elif self.installed:
+            message = f"{name} is not in vLLM {self.version}, or in any release in the catalog."
+        else:
+            message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
+        status = "removed" if answer.status == "removed" else "unknown"
+        return Step(None, Judgement(name, status, message, fails=True, error=error))  # type: ignore[arg-type]
+
+
+def is_vllm(module: str) -> bool:
+    return module.partition(".")[0] == "vllm"
+
+
+def _since(answer: Answer) -> str:
+    return f" (last there in {answer.lineage[0].last})" if answer.lineage and answer.lineage[0].last else ""

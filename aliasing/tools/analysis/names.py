@@ -1,0 +1,69 @@
+"""Judges one step of an import or a dotted name, with what the library alone cannot tell: variables, and kinds."""
+
+from __future__ import annotations
+
+import builtins
+
+from aliasing.catalog.stints import DEFINED_KINDS, Place
+from aliasing.compat import verdicts
+from aliasing.tools.analysis import declared
+from aliasing.tools.analysis.declared import Declared
+from aliasing.tools.analysis.findings import Judgement
+from aliasing.tools.analysis.library import Step, is_vllm
+from aliasing.tools.analysis.scopes import Scope
+from aliasing.tools.analysis.values import Definition, Evaluator, Value
+
+
+class Names:
+    def __init__(self, evaluator: Evaluator, declared: Declared) -> None:
+        self._evaluator = evaluator
+        self._library = evaluator.library
+        self._declared = declared
+
+    def attribute(self, module: str, name: str) -> Step:
+        step = self._library.attribute(module, name)
+        if step.judgement is None:
+            return step
+        if module in verdicts.PATHS["envs"] and (verdict := self._declared.in_force(verdicts.variable(name))):
+            return Step(None, declared.read(verdict)._replace(error=ImportError))
+        if step.judgement.status == "served" and (change := self._change_of_kind(Place(module, name), step)):
+            return Step(step.target, step.judgement._replace(status="changed", message=step.judgement.message + change))
+        return step
+
+    def _change_of_kind(self, place: Place, step: Step) -> str:
+        lineage = self._library.resolver.resolve(place).lineage
+        was = next((row.kind for row in lineage if row.kind in DEFINED_KINDS), None)
+        kinds = {value.kind for value in self._evaluator.at(step.target) if isinstance(value, Definition)}
+        if was is None or len(kinds) != 1 or was in kinds or (was, *kinds) == ("value", "class"):
+            return ""  # A type alias that has become a class serves as it did.
+        return f" It was a {was}, and is now a {kinds.pop()}."
+
+    def starred(self, name: str, scope: Scope) -> Judgement | None:
+        """For a name that nothing but a star import can have bound. Only a module that was split serves it so."""
+        modules = [star.module for star in scope.top.stars if star.module and not star.level and is_vllm(star.module)]
+        steps = {module: self.attribute(module, name) for module in modules}
+        if hasattr(builtins, name) or any(step.judgement is None for step in steps.values()):
+            return None
+        for module, step in steps.items():
+            real = self._library.module(module).home
+            if step.judgement and self._library.resolver.resolve(Place(module, name)).lineage:
+                if step.judgement.fails or real is None or self._library.binds(Place(real.module, name)):
+                    return step.judgement._replace(error=NameError)
+                message = f"{step.judgement.message} A star import cannot serve it; import it by name."
+                return step.judgement._replace(status="changed", message=message, fails=True, error=NameError)
+        return None
+
+    def not_a_class(self, value: Value, use: str) -> Judgement | None:
+        """For a base class, or the second argument of ``isinstance``."""
+        if not isinstance(value, Definition) or value.kind != "function" or value.place is None:
+            return None
+        message = f"{value.place} is a function in vLLM {self._library.version}, so it cannot be {use}."
+        return Judgement(str(value.place), "changed", message, fails=True, error=TypeError)
+
+    def dotted(self, path: str) -> tuple[Step, list[str]]:
+        """Follow a string as ``mock.patch`` does. Gives the last step through modules, and the parts after it."""
+        parts = path.split(".")
+        step = self._library.module(parts.pop(0))
+        while parts and step.target and not step.target.name:
+            step = self.attribute(step.target.module, parts.pop(0))
+        return step, parts
