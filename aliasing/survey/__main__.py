@@ -6,7 +6,7 @@ import argparse
 import gc
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--out", metavar="DIR", type=Path, help="write here, and leave the shipped catalog alone")
     arguments = parser.parse_args(argv)
     try:
-        build(_trees(arguments.since, arguments.until), read_overrides(), arguments.out)
+        _survey(arguments.since, arguments.until, arguments.out)
     except (SurveyError, OSError, sqlite3.Error) as error:
         print(f"aliasing.survey: {error}", file=sys.stderr)
         return 2
@@ -35,22 +35,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _trees(since: str, until: str | None) -> Iterator[tuple[str, Path]]:
+def _survey(since: str, until: str | None, out: Path | None) -> None:
     try:
         from aliasing.survey import fetch
     except ModuleNotFoundError as error:
         raise SurveyError(f"{error}; install the dev extra") from error
     published = fetch.published_versions()
-    until = until or published[-1]
+    until = until or max(published, key=Version, default=since)
     for version in (since, until):
         if version not in published:
             raise SurveyError(f"vllm has no release {version}")
     if Version(since) > Version(until):
         raise SurveyError(f"{until} is older than {since}")
     versions = published[published.index(since) : published.index(until) + 1]
-    for number, version in enumerate(versions, 1):
-        print(f"[{number}/{len(versions)}] vllm {version}", file=sys.stderr)
-        yield version, fetch.source_tree(version)
+
+    def tree_of(version: str) -> Path:
+        print(f"[{versions.index(version) + 1}/{len(versions)}] vllm {version}", file=sys.stderr)
+        return fetch.source_tree(version)
+
+    build(versions, tree_of, read_overrides(), out)
+    print(f"The catalog covers vllm {since} to {until}.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from aliasing.catalog.stints import Place
 from aliasing.survey.fingerprint import body_likeness, interface_likeness
-from aliasing.survey.snapshot import Snapshot, is_within
+from aliasing.survey.snapshot import ROOT, Snapshot, is_within
 
 V1 = "vllm.v1"
+
+_MODEL_FILE = re.compile(
+    r"vllm\.(models|transformers_utils\.(configs|processors))\."
+    r"|vllm\.model_executor\.models\.(?!(adapters|config|interfaces\w*|registry|utils|vision)$)"
+)
+
+
+def is_model_file(module: str) -> bool:
+    return bool(_MODEL_FILE.match(module))
 
 
 def grouped(places: Iterable[Place], part: str) -> defaultdict[str, list[Place]]:
@@ -40,7 +50,7 @@ class Evidence:
 
     def settle(self, place: Place, successor: Place | None) -> None:
         self.moves[place] = successor
-        if successor:
+        if successor in self.arrived and successor:  # a merger with an older copy says nothing of its neighbours
             self.routes[place.module][successor.module] += 1
 
     def unsettled(self) -> list[Place]:
@@ -57,13 +67,20 @@ class Evidence:
         return before.kind == after.kind and bool(before.choices) == bool(after.choices) and not after.per_file
 
     def followed(self, place: Place, candidate: Place) -> bool:
-        """Whether a module that imported ``place`` has taken to importing ``candidate``."""
-        for importer in self._importers.get(place, ()):
-            for module in (importer.module, *self.routes.get(importer.module, ())):
-                now = Place(module, candidate.name if importer.name == place.name else importer.name)
-                if self.new.imports.get(now) == candidate and self.old.imports.get(now) != candidate:
-                    return True
+        """Whether its own module, or one that imported it, has taken to importing ``candidate``."""
+        for importer in [place, *self._importers.get(place, ())]:
+            name = candidate.name if importer.name == place.name else importer.name
+            if self.old.imports.get(Place(importer.module, name)) == candidate:
+                continue
+            homes = [importer.module] if importer == place else [importer.module, *self.routes.get(importer.module, ())]
+            if any(self.new.imports.get(Place(module, name)) == candidate for module in homes):
+                return True
         return False
+
+    def replaced_by_library(self, place: Place) -> Place | None:
+        """The namesake outside vLLM that a module which imported ``place`` has taken to importing."""
+        targets = (self.new.imports.get(importer) for importer in self._importers.get(place, ()))
+        return next((to for to in targets if to and to.name == place.name and not is_within(to.module, ROOT)), None)
 
     def accompanied(self, place: Place, candidate: Place) -> bool:
         """Whether other definitions of its module went the same way."""

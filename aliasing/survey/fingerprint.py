@@ -19,8 +19,8 @@ _LONG_STRING = rb'"""(?s:.*?)"""' + rb"|'''(?s:.*?)'''"
 _SHORT_STRING = rb'"(?:[^"\\\n]|\\.)*"' + rb"|'(?:[^'\\\n]|\\.)*'"
 _COMMENTS_AND_DOCSTRINGS = re.compile(rb"%s|(%s)|#.*" % (_LONG_STRING, _SHORT_STRING))
 _COMMENTS = re.compile(rb"(%s|%s)|#.*" % (_LONG_STRING, _SHORT_STRING))
-_WORD = re.compile(rb"\w+")
-_WORD_OR_OPERATOR = re.compile(rb"\w+|[-+*/%<>&^~!]")
+# An attribute keeps its dot, so that a wrapper's name is masked but not that of the kernel which it calls.
+_WORD = re.compile(rb"\.?\w+|[-+*/%<>&^~!]")
 # Words that say nothing, or that vLLM rewrote throughout when it modernised its annotations.
 _NOISE = frozenset(b"self f None Optional Union List list Dict dict Tuple tuple Set set Type type".split())
 _OWN_NAME = b"$"
@@ -35,13 +35,12 @@ class Fingerprint(NamedTuple):
 
 def of_code(source: bytes, name: str, interface: Iterable[str]) -> Fingerprint:
     """The fingerprint of a class or function."""
-    words = _WORD.findall(_COMMENTS_AND_DOCSTRINGS.sub(rb"\1", source))
-    return _fingerprint(words, name, interface)
+    return _fingerprint(_COMMENTS_AND_DOCSTRINGS.sub(rb"\1", source), name, interface)
 
 
 def of_value(source: bytes, name: str) -> Fingerprint:
-    """The fingerprint of an assigned expression. In so few words, operators and long strings matter."""
-    return _fingerprint(_WORD_OR_OPERATOR.findall(_COMMENTS.sub(rb"\1", source)), name, ())
+    """The fingerprint of an assigned expression. Here a long string is no docstring."""
+    return _fingerprint(_COMMENTS.sub(rb"\1", source), name, ())
 
 
 def body_likeness(one: Fingerprint, other: Fingerprint) -> float:
@@ -53,9 +52,9 @@ def interface_likeness(one: Fingerprint, other: Fingerprint) -> float:
     return _jaccard(one.interface, other.interface, INTERFACE_BINS)
 
 
-def _fingerprint(words: list[bytes], name: str, interface: Iterable[str]) -> Fingerprint:
+def _fingerprint(code: bytes, name: str, interface: Iterable[str]) -> Fingerprint:
     own = name.encode()
-    words = [_OWN_NAME if word == own else word for word in words if word not in _NOISE]
+    words = [_OWN_NAME if word == own else word for word in _WORD.findall(code) if word not in _NOISE]
     pairs = set(map(b" ".join, pairwise([b"", *words])))
     members = (member.encode() for member in interface)
     return Fingerprint(crc32(b" ".join(words)), len(pairs), _sketch(pairs, BODY_BINS), _sketch(members, INTERFACE_BINS))

@@ -59,4 +59,5 @@ def _entry_paths(name: str, entry: ast.expr) -> list[str]:
         case _:
             return paths_of(entry, {})
     path = f"{module}.{attribute or name}"
-    return [path] if module.startswith((".", "vllm.")) else [f".{path}"]
+    # A bare word is a submodule, except in the tables of configs and processors that transformers has taken over.
+    return [path] if "." in module or module == "transformers" else [f".{path}"]

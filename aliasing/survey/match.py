@@ -17,6 +17,7 @@ from aliasing.survey.whole_moves import whole_moves
 class Matches(NamedTuple):
     successors: dict[Place, Place]  # of definitions and of modules
     twins: dict[Place, Place]  # for removed V0 classes, the V1 class of the same name
+    hints: dict[Place, str]  # for other removed definitions, what vLLM itself uses in their stead
 
 
 def match(
@@ -43,7 +44,9 @@ def match(
 
     successors = {place: successor for place, successor in evidence.moves.items() if successor}
     successors.update({Place(module): Place(target) for module, target in modules.items()})
-    return Matches(successors, _twins(evidence))
+    replaced = ((place, evidence.replaced_by_library(place)) for place in evidence.unsettled())
+    hints = {place: f"{other.module}.{other.name}" for place, other in replaced if other}
+    return Matches(successors, _twins(evidence), hints)
 
 
 def _apply_overrides(evidence: Evidence, decided: Mapping[Place, Place | None]) -> None:
@@ -84,13 +87,19 @@ def _follow_shims(evidence: Evidence) -> None:
 
 def _find_namesakes(evidence: Evidence) -> None:
     """Each round's moves are evidence in the next. Within a round none is, so the order of names does not matter."""
-    while True:
-        places = (place for place in evidence.unsettled() if not evidence.old.definitions[place].per_file)
-        found = {place: successor for place in places if (successor := moved_namesake(evidence, place))}
-        if not found:
-            return
-        for place, successor in found.items():
-            evidence.settle(place, successor)
+    for most in (1, len(evidence.new.definitions)):  # names with rival claimants wait for the routes of the others
+        while found := _namesakes_round(evidence, most):
+            for place, successor in found.items():
+                evidence.settle(place, successor)
+
+
+def _namesakes_round(evidence: Evidence, most: int) -> dict[Place, Place]:
+    places = (
+        place
+        for place in evidence.unsettled()
+        if not evidence.old.definitions[place].per_file and len(evidence.new_by_name[place.name]) <= most
+    )
+    return {place: successor for place in places if (successor := moved_namesake(evidence, place))}
 
 
 def _twins(evidence: Evidence) -> dict[Place, Place]:

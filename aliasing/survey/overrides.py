@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.stints import Link, Place
 from aliasing.survey.errors import SurveyError
 
 SHIPPED = Path(__file__).with_name("overrides.tsv")
@@ -15,10 +15,16 @@ SHIPPED = Path(__file__).with_name("overrides.tsv")
 class Overrides:
     #: By last release: each place's successor, or None where it has none.
     successors: dict[str, dict[Place, Place | None]] = field(default_factory=dict)
+    returns: dict[tuple[Place, str], Link] = field(default_factory=dict)  # successors that came later
     hints: dict[tuple[Place, str], str] = field(default_factory=dict)
     closed: set[tuple[Place, str]] = field(default_factory=set)
     imports: set[Place] = field(default_factory=set)
     ignored: list[str] = field(default_factory=list)
+
+    def text_for(self, last: str) -> str:
+        """What is decided about the step from that release to the next."""
+        decided = self.successors.get(last, {}).items()
+        return repr([(place, to, self.hints.get((place, last)), (place, last) in self.closed) for place, to in decided])
 
 
 def read_overrides(path: Path = SHIPPED) -> Overrides:
@@ -33,7 +39,11 @@ def read_overrides(path: Path = SHIPPED) -> Overrides:
 
 def _add(overrides: Overrides, action: str, where: str, last: str, value: str) -> bool:
     place = Place.parse(where)
-    if action == "moved":
+    if action == "moved" and "@" in value:
+        target, _, first = value.partition("@")
+        overrides.successors.setdefault(last, {})[place] = None
+        overrides.returns[place, last] = Link(Place.parse(target), first)
+    elif action == "moved":
         overrides.successors.setdefault(last, {})[place] = Place.parse(value)
     elif action == "removed" or (action == "closed" and not place.name):
         overrides.successors.setdefault(last, {})[place] = None

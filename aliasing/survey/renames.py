@@ -8,6 +8,7 @@ from collections import defaultdict
 from aliasing.catalog.stints import Place
 from aliasing.survey.evidence import Evidence
 from aliasing.survey.namesakes import MARGIN
+from aliasing.survey.platforms import narrows_platform
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
@@ -40,8 +41,18 @@ def name_likeness(one: str, other: str) -> float:
     """The share of their words that two names have in common."""
     if _bare(one) == _bare(other):
         return 1.0
-    these, those = ({word.lower() for word in _NAME_WORD.findall(name)} for name in (one, other))
+    these, those = set(_words(one)), set(_words(other))
     return 2 * len(these & those) / (len(these) + len(those) or 1)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _NAME_WORD.findall(name)]
+
+
+def _keeps_verb(old: str, new: str) -> bool:
+    """``get_backend`` and ``check_backend`` may share all but the return statement."""
+    before, after = _words(old), _words(new)
+    return before[0] in after or after[0] in before
 
 
 def _bare(name: str) -> str:
@@ -50,23 +61,35 @@ def _bare(name: str) -> str:
 
 def _is_plausible(evidence: Evidence, place: Place, arrival: Place) -> bool:
     likeness = evidence.likeness(place, arrival)
-    if likeness < 0.4 or not evidence.comparable(place, arrival):
+    if likeness < 0.5 or not evidence.comparable(place, arrival):
         return False
-    definition = evidence.old.definitions[place]
-    size, interface = definition.fingerprint.size, evidence.interface(place, arrival)
     followed = evidence.followed(place, arrival)
     near = place.module == arrival.module or evidence.accompanied(place, arrival)
     # A new model's classes are often copies of another's, so a like body in an unrelated file shows nothing.
     if not (near or followed) or _has_better_origin(evidence, place, arrival):
         return False
-    names = name_likeness(place.name, arrival.name)
+    if narrows_platform(place, arrival, evidence.new_by_name[arrival.name]) or _became_base(place.name, arrival.name):
+        return False
+
+    definition, interface = evidence.old.definitions[place], evidence.interface(place, arrival)
+    size, names = definition.fingerprint.size, name_likeness(place.name, arrival.name)
+    identical = definition.fingerprint.digest == evidence.new.definitions[arrival].fingerprint.digest
     if _bare(place.name) == _bare(arrival.name):
-        return likeness >= 0.5 and interface >= 0.5
+        return interface >= 0.5
     if definition.kind == "value" or size < 12:
-        return likeness == 1 and names >= 0.5 and (followed or size >= 6)
-    if likeness >= 0.85:
-        return interface >= 0.6
-    return likeness >= (0.5 if followed else 0.65) and interface >= 0.7 and names >= 0.5
+        return identical and names >= 0.5 and (followed or size >= 6)
+    if definition.kind == "function":
+        # A function that gets a new name and a new body at once mostly does something new: it returns logits
+        # where it returned probabilities, say.
+        same_use = interface == 1 or (interface >= 0.8 and likeness >= 0.95 and size >= 100)
+        alike = likeness >= 0.9 and same_use and names >= 0.6 and _keeps_verb(place.name, arrival.name)
+        return identical or (alike and (followed or place.module == arrival.module))
+    return (likeness >= 0.85 and interface >= 0.6) or (likeness >= 0.65 and interface >= 0.7 and names >= 0.6)
+
+
+def _became_base(old: str, new: str) -> bool:
+    """The body went into a base class, and so the old class is one of its subclasses."""
+    return any(new.endswith(suffix) and suffix not in old for suffix in ("Base", "Mixin"))
 
 
 def _has_better_origin(evidence: Evidence, place: Place, arrival: Place) -> bool:

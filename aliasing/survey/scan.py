@@ -15,7 +15,18 @@ from aliasing.survey.lazy import lazy_names
 from aliasing.survey.references import imported, imports_within, paths_of, strings_in
 
 _VERSION_DUNDERS = frozenset({"__version__", "__version_tuple__", "__commit__", "__commit_id__"})
-_PER_FILE_FACTORIES = frozenset({"init_logger", "getLogger", "TypeVar", "ParamSpec", "TypeVarTuple"})
+_PER_FILE_FACTORIES = frozenset(
+    {
+        "init_logger",
+        "getLogger",
+        "get_logger",
+        "LazyLoader",
+        "PlaceholderModule",
+        "TypeVar",
+        "ParamSpec",
+        "TypeVarTuple",
+    }
+)
 _NO_BODY = fingerprint.of_value(b"", "")
 
 
@@ -66,6 +77,9 @@ class _Reader:
 
     def result(self) -> Scan:
         bindings = {name: _choose(options) for name, options in self._bound.items()}
+        for name in self._typing_only.keys() & bindings.keys():
+            if bindings[name].kind == "value":  # ``else: Name = Any`` stands in for the import
+                bindings[name] = bindings[name]._replace(paths=(), per_file=True)
         if self._hook:
             for name, paths in lazy_names(self._hook, self._assigned, self._exported or (), self._typing_only).items():
                 kind = IMPORTED if paths else "value"
@@ -158,7 +172,9 @@ def _choose(options: list[Binding]) -> Binding:
     if own or not defined:
         return Binding(IMPORTED, paths=own or paths)
     best = max(defined, key=lambda option: (option.kind != "value", option.fingerprint.size))
-    return best if len(options) == 1 else best._replace(paths=())
+    if len(options) == 1:
+        return best
+    return best._replace(paths=(), per_file=best.per_file or (bool(paths) and best.kind == "value"))
 
 
 def _members(node: ast.ClassDef) -> list[str]:

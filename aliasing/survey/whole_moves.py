@@ -26,15 +26,15 @@ def whole_moves(
     moves: dict[str, str] = {}
     for module in sorted(vanished, reverse=True):  # children before their package
         own = [place for place in evidence.old_by_module[module] if not evidence.old.definitions[place].per_file]
-        own += [place for place in imports[module] if place in once_defined]
+        former = [place for place in imports[module] if place in once_defined]
         if module in decided:
             target = decided[module]
         else:
             target = _home_of_children(evidence, children[module], moves) or (
-                None if children[module] else _home_of_names(evidence, module, own)
+                None if children[module] else _home_of_names(evidence, module, own or former)
             )
             reexports = imports[module] if evidence.old.modules[module] == "package" else []
-            if target and any(_clashes(evidence, place, target) for place in [*own, *reexports]):
+            if target and any(_clashes(evidence, place, target) for place in [*own, *former, *reexports]):
                 target = None
         if target:
             moves[module] = target
@@ -52,6 +52,13 @@ def _home_of_names(evidence: Evidence, module: str, own: list[Place]) -> str | N
         return None
     ((target, count),) = homes.most_common(1)
     if count < 0.8 * homes.total() or 2 * count <= len(own):
+        return None
+    # By count, the helpers would outvote the class that the file was for.
+    sizes = {
+        place: evidence.old.definitions[place].fingerprint.size for place in own if place in evidence.old.definitions
+    }
+    went = (size for place, size in sizes.items() if (to := _destination(evidence, place)) and to.module == target)
+    if 2 * sum(went) < sum(sizes.values()):
         return None
     size = sum(not evidence.new.definitions[place].per_file for place in evidence.new_by_module[target])
     same_name = target.rpartition(".")[2] == module.rpartition(".")[2]

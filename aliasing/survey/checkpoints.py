@@ -1,0 +1,44 @@
+"""The history as it stood after a release, kept so that the next release does not mean matching them all again."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+from aliasing.catalog import stints
+from aliasing.survey.cache import cache_root, write_atomically
+from aliasing.survey.history import History
+from aliasing.survey.overrides import Overrides
+
+_KEPT = 4
+
+
+class Checkpoints:
+    def __init__(self, versions: Sequence[str], overrides: Overrides) -> None:
+        self._overrides = overrides
+        self._folder = cache_root() / "checkpoints"
+        # Each name is a hash of all that the history up to there depends on, so a stale one is never found.
+        code = [*sorted(Path(__file__).parent.glob("*.py")), Path(stints.__file__)]
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in code))
+        digest.update(repr((overrides.ignored, sorted(overrides.imports))).encode())
+        self._paths = []
+        for version in versions:
+            digest.update(f"{version}\n".encode())
+            self._paths.append(self._folder / digest.hexdigest()[:32])
+            digest.update(overrides.text_for(version).encode())
+
+    def latest(self) -> tuple[History, int]:
+        """The furthest history that is stored, or an empty one, and how many of the releases it has seen."""
+        for count, path in reversed(list(enumerate(self._paths, 1))):
+            if path.exists():
+                history: History = pickle.loads(path.read_bytes())
+                history.overrides = self._overrides
+                return history, count
+        return History(self._overrides), 0
+
+    def save(self, history: History, count: int) -> None:
+        write_atomically(self._paths[count - 1], pickle.dumps(history))
+        for path in sorted(self._folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime_ns)[:-_KEPT]:
+            path.unlink(missing_ok=True)
