@@ -32,6 +32,14 @@ _LOGITS_PROCESSOR = "vllm.model_executor.layers.logits_processor"
 _MODEL_LOADER = "vllm.model_executor.model_loader.utils"
 _TENSORIZER = "vllm.model_executor.model_loader.tensorizer"
 _MODEL_STATE = "vllm.v1.worker.gpu.model_states.interface"
+# Each part of the server, where it is now and where it was before.
+_SERVING = (
+    *("openai.models.serving", "openai.serving_models"),
+    *("openai.chat_completion.serving", "openai.serving_chat"),
+    *("openai.completion.serving", "openai.serving_completion"),
+    *("openai.chat_completion.protocol", "openai.completion.protocol", "openai.protocol"),
+    *("launchers.api_server.app_state", "openai.api_server"),
+)
 
 ADAPTERS = (
     Adapter("logits_processor", _LOGITS_PROCESSOR, "logits_processor:adapt"),
@@ -58,6 +66,17 @@ ADAPTERS = (
     Adapter("variables", "vllm.engine.arg_utils", "variables:apply_leftovers"),
     Adapter("workers", "vllm.v1.worker.worker_base", "worker:adapt"),
     Adapter("workers", "vllm.v1.executor.abstract", "executor:adapt"),
+    Adapter("rope_overrides", "vllm.transformers_utils.config", "rope_overrides:adapt_values"),
+    Adapter("rope_overrides", "vllm.config.model", "rope_overrides:adapt_dicts"),
+    Adapter("lora", "vllm.config.lora", "lora:adapt_config"),
+    Adapter("lora", "vllm.lora.lora_model", "lora:adapt_model"),
+    Adapter("lora", "vllm.lora.worker_manager", "lora:adapt_manager"),
+    Adapter("model_files", "vllm.model_executor.models.registry", "model_files:adapt_registry"),
+    Adapter("model_files", "vllm.model_executor.layers.rotary_embedding", "rope:adapt"),
+    Adapter("model_files", "vllm.model_executor.models.utils", "weights:adapt_loader"),
+    Adapter("model_files", "vllm.model_executor.layers.quantization.base_config", "weights:adapt_quantization"),
+    Adapter("model_files", "vllm.model_executor.layers.fused_moe.layer", "weights:adapt_experts"),
+    *(Adapter("serving", f"vllm.entrypoints.{module}", "serving:adapt") for module in _SERVING),
 )
 
 #: Objects of ours that are served where vLLM no longer has the definition on the left, under any of its old names.
@@ -67,6 +86,8 @@ STAND_INS = {
         "vllm.model_executor.sampling_metadata:SamplingMetadata": "sampling_metadata:SamplingMetadata",
         "vllm.sampling_params:GuidedDecodingParams": "guided:GuidedDecodingParams",
         "vllm.config.compilation:CompilationLevel": "compilation_level:CompilationLevel",
+        "vllm.transformers_utils.config:is_interleaved": "layer_types:is_interleaved",
+        "vllm.engine.async_llm_engine:_log_task_completion": "v0_engine:_log_task_completion",
     }.items()
 }
 

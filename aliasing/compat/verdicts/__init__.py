@@ -38,13 +38,19 @@ PATHS = {
     "LoRARequest": ("vllm.lora.request.LoRARequest",),
     "CompilationConfig": ("vllm.config.CompilationConfig", "vllm.config.compilation.CompilationConfig"),
     "WorkerWrapperBase": ("vllm.worker.worker_base.WorkerWrapperBase", "vllm.v1.worker.worker_base.WorkerWrapperBase"),
+    "LoRAConfig": ("vllm.config.LoRAConfig", "vllm.config.lora.LoRAConfig"),
+    "LoRAModel": ("vllm.lora.models.LoRAModel", "vllm.lora.lora_model.LoRAModel"),
+    "WorkerLoRAManager": (
+        "vllm.lora.worker_manager.WorkerLoRAManager",
+        "vllm.lora.worker_manager.LRUCacheWorkerLoRAManager",
+    ),
     "envs": ("vllm.envs",),
 }
 
 #: Owners whose keywords are also their objects' attributes.
-RECORDS = frozenset(PATHS) - {"LLM", "AsyncLLM", "WorkerWrapperBase", "envs"}
+RECORDS = frozenset(PATHS) - {"LLM", "AsyncLLM", "WorkerWrapperBase", "LoRAModel", "WorkerLoRAManager", "envs"}
 
-_TABLES = ("engine_args", "engines", "params", "configs", "variables", "notes")
+_TABLES = ("engine_args", "engines", "params", "configs", "loading", "variables", "notes")
 
 
 @functools.cache

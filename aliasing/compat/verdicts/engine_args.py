@@ -207,7 +207,7 @@ ROWS = (
     _args.drop("guided_decoding_disable_fallback", "0.11.2", "a backend that is named never falls back", False, None),
     _args.drop("lora_extra_vocab_size", "0.11.2", "vLLM rejects adapters that add tokens", 256),
     _args.drop("logits_processor_pattern", "0.16.0", "requests can no longer name logits processors", None),
-    _args.drop("disable_cascade_attn", "0.34.0", "cascade attention is gone", None, True),
+    _args.drop("disable_cascade_attn", "0.34.0", "cascade attention is gone", None, False, True),
     _args.drop("mamba_cache_mode", "0.34.0", "it follows from enable_prefix_caching", None),
     _args.drop("override_neuron_config", "0.10.1.1", "it applied only to the Neuron backend, which is gone", {}, None),
     _args.refuse(

@@ -1,0 +1,130 @@
+"""Out-of-tree model classes, as the registry meets them.
+
+``get_input_embeddings`` became ``embed_input_ids`` in vLLM 0.11.1, and the registry rejects a class without that.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from types import FunctionType, ModuleType
+from typing import Any, NoReturn
+
+from aliasing import notices
+from aliasing.patching import calls
+from aliasing.patching.edits import Edits, NotNeeded
+
+_OLD, _NEW = "get_input_embeddings", "embed_input_ids"
+_OURS = "_aliasing_model_files"
+
+
+def adapt_registry(registry: ModuleType, edits: Edits) -> None:
+    if not hasattr(sys.modules["vllm.model_executor.models.interfaces_base"].VllmModel, _NEW):
+        raise NotNeeded(f"this vLLM still calls {_OLD}")
+
+    def before_inspection(inspect_class: calls.Function) -> calls.Function:
+        @functools.wraps(inspect_class)
+        def wrapper(model: type) -> Any:
+            return inspect_class(_adapt_class(model, edits))
+
+        return wrapper
+
+    def after_loading(load: calls.Function) -> calls.Function:
+        @functools.wraps(load)
+        def wrapper(self: Any) -> type:
+            return _adapt_class(load(self), edits)
+
+        return wrapper
+
+    calls.wrap_method(registry._ModelInfo, "from_model_cls", edits, before_inspection)
+    calls.wrap_method(registry._LazyRegisteredModel, "load_model_cls", edits, after_loading)
+    calls.wrap_method(registry._LazyRegisteredModel, "_load_modelinfo_from_cache", edits, _without_rejections)
+
+
+def _without_rejections(load: calls.Function) -> calls.Function:
+    """The registry caches its verdict on a file, and may have reached it in a run without aliasing."""
+
+    @functools.wraps(load)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        info = load(self, *args, **kwargs)
+        usable = info is None or info.is_text_generation_model or info.is_pooling_model
+        return info if usable or self.module_name.startswith("vllm.") else None
+
+    return wrapper
+
+
+def _is_vllms(module: str) -> bool:
+    """Whether a module is part of vLLM. A model file may be loaded under its name, for its relative imports."""
+    if module.partition(".")[0] != "vllm":
+        return False
+    path = getattr(sys.modules.get(module), "__file__", None) or ""
+    return path.startswith(tuple(sys.modules["vllm"].__path__))
+
+
+def _adapt_class(cls: type, edits: Edits) -> type:
+    if _is_vllms(cls.__module__) or hasattr(vars(cls).get("__init__"), _OURS):
+        return cls
+    is_old = _serve_new_name(cls, edits) or any(map(_has_old_logits, cls.__mro__))
+    if not hasattr(cls, _NEW):  # It was optional.
+        edits.set(cls, _NEW, _cannot_embed)
+    init = cls.__init__  # type: ignore[misc]
+
+    @functools.wraps(init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        from aliasing.compat import rope_config
+
+        with rope_config.restored(scaling_too=is_old):
+            init(self, *args, **kwargs)
+        kinds = {type(part) for part in self.modules()}
+        if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:
+            for kind in kinds:
+                _serve_old_name(kind, edits)
+
+    setattr(__init__, _OURS, True)
+    edits.set(cls, "__init__", __init__)
+    return cls
+
+
+def _has_old_logits(cls: type) -> bool:
+    method = vars(cls).get("compute_logits")
+    if not isinstance(method, FunctionType) or _is_vllms(cls.__module__):
+        return False
+    return "sampling_metadata" in inspect.signature(inspect.unwrap(method)).parameters
+
+
+def _serve_new_name(cls: type, edits: Edits) -> bool:
+    """Whether any of its classes has the old method. Also where it overrides one that vLLM has renamed."""
+    old = [base for base in cls.__mro__ if _embeds_the_old_way(base)]
+    for base in old:
+        if _NEW not in vars(base):
+            notices.legacy_use(f"{base.__name__}.{_OLD}", _NEW)
+            edits.set(base, _NEW, _embed_input_ids)
+    return bool(old)
+
+
+def _embeds_the_old_way(cls: type) -> bool:
+    method = vars(cls).get(_OLD)
+    if not isinstance(method, FunctionType) or _is_vllms(cls.__module__):
+        return False
+    if vars(cls).get(_NEW, _embed_input_ids) is not _embed_input_ids:
+        return False
+    # In transformers it takes nothing, and returns the layer.
+    return len(inspect.signature(method).parameters) > 1 and not cls.__module__.startswith("transformers.")
+
+
+def _serve_old_name(cls: type, edits: Edits) -> None:
+    """For a legacy model that extends or contains one of vLLM's, and calls it by the old name."""
+    for base in cls.__mro__:
+        if vars(base).get("_is_protocol"):  # It would then demand the old name of every model.
+            continue
+        if _is_vllms(base.__module__) and _NEW in vars(base) and _OLD not in vars(base):
+            edits.set(base, _OLD, vars(base)[_NEW])
+
+
+def _embed_input_ids(self: Any, *args: Any, **kwargs: Any) -> Any:
+    return self.get_input_embeddings(*args, **kwargs)
+
+
+def _cannot_embed(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(f"{type(self).__name__} has neither {_NEW} nor {_OLD}")
