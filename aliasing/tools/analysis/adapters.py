@@ -26,6 +26,7 @@ FORMS = (
     Form("rope", "get_rope", ("rotary_dim", "base", "rope_scaling", "partial_rotary_factor", POSITIONS)),
     Form("weights", "AutoWeightsLoader", ("skip_prefixes", "skip_substrs")),
     Form("weights", "*Config.get_cache_scale"),
+    Form("weights", "FusedMoE*.make_expert_params_mapping"),
     Form("model_files", "*.get_input_embeddings"),
     Form("serving", "OpenAIServingModels", ("model_config", POSITIONS)),
     Form("serving", "OpenAIServingChat", ("model_config", POSITIONS)),

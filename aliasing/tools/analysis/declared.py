@@ -93,9 +93,12 @@ def read(verdict: Verdict) -> Judgement:
     return _accepted(verdict) if is_served else _refused(verdict, "", AttributeError)
 
 
-def exported(verdict: Verdict) -> Judgement:
+def exported(verdict: Verdict, text: str | None) -> Judgement:
     """For a variable that is set. One that cannot be honoured only warns."""
-    return _refused(verdict, "", None)._replace(fails=False) if verdict.action == "refuse" else _accepted(verdict)
+    harmless = {str(int(value) if isinstance(value, bool) else value) for value in verdict.inert}
+    if verdict.action != "refuse" or text in harmless:
+        return _accepted(verdict)
+    return _refused(verdict, "", None)._replace(fails=False)
 
 
 def noted(verdict: Verdict) -> Judgement:

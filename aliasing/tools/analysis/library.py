@@ -134,6 +134,18 @@ class Library:
         lineage = self.resolver.resolve(place).lineage
         return next((row for row in lineage if row.kind in DEFINED_KINDS and not self.resolver.has_ended(row)), None)
 
+    def kinds(self, place: Place) -> list[str]:
+        """What the name has stood for, oldest first: a class, a function or a value."""
+        resolver = self.resolver
+        lineages = [resolver.lineage(row) for row in resolver.catalog.stints(place) if resolver.has_begun(row)]
+        rows = (row for lineage in lineages if lineage[-1] == lineages[-1][-1] for row in lineage)
+        return [row.kind for row in rows if row.kind in DEFINED_KINDS and resolver.has_begun(row)]
+
+    def was_class(self, function: Place) -> bool:
+        """Whether the function took the place of a class in its own module."""
+        rows = (row for row in self.resolver.catalog.block(function.module) if row.kind == "class")
+        return any(self.resolver.lineage(row)[-1].place == self.identity(function) for row in rows)
+
     def _identity(self, place: Place) -> Place:
         """One place for all the names that a definition has had."""
         rows = self.resolver.catalog.stints(place)
@@ -198,8 +210,10 @@ class Library:
                 return self._served(answer._replace(place=place), answer.home, error)
         step = self.module(child)
         if step.target is None and not (self.resolver.catalog.stints(Place(child)) and not answers[-1].lineage):
-            return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), error, place)
-        return step._replace(judgement=step.judgement and step.judgement._replace(error=error))
+            return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), ImportError, place)
+        return step._replace(
+            judgement=step.judgement and step.judgement._replace(error=error if step.target else ImportError)
+        )
 
     def _can_fetch(self, home: Place) -> bool:
         if not is_vllm(home.module):

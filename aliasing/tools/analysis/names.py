@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import builtins
 
-from aliasing.catalog.stints import DEFINED_KINDS, Place
+from aliasing.catalog.stints import Place
 from aliasing.compat import verdicts
-from aliasing.tools.analysis import declared
+from aliasing.tools.analysis import adapters, declared
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement
 from aliasing.tools.analysis.library import Step, is_vllm
@@ -31,12 +31,13 @@ class Names:
         return step
 
     def _change_of_kind(self, place: Place, step: Step) -> str:
-        lineage = self._library.resolver.resolve(place).lineage
-        was = next((row.kind for row in lineage if row.kind in DEFINED_KINDS), None)
         kinds = {value.kind for value in self._evaluator.at(step.target) if isinstance(value, Definition)}
-        if was is None or len(kinds) != 1 or was in kinds or (was, *kinds) == ("value", "class"):
-            return ""  # A type alias that has become a class serves as it did.
-        return f" It was a {was}, and is now a {kinds.pop()}."
+        if len(kinds) != 1:
+            return ""
+        now = kinds.pop()
+        # A type alias that has become a class serves as it did.
+        was = [kind for kind in self._library.kinds(place) if kind != now and (kind, now) != ("value", "class")]
+        return f" It was a {was[0]}, and is now a {now}." if was else ""
 
     def starred(self, name: str, scope: Scope) -> Judgement | None:
         """For a name that nothing but a star import can have bound. Only a module that was split serves it so."""
@@ -59,6 +60,22 @@ class Names:
             return None
         message = f"{value.place} is a function in vLLM {self._library.version}, so it cannot be {use}."
         return Judgement(str(value.place), "changed", message, fails=True, error=TypeError)
+
+    def member_of_function(self, value: Value, name: str) -> Judgement | None:
+        """For an attribute of what used to be a class."""
+        if (
+            not isinstance(value, Definition)
+            or value.kind != "function"
+            or value.place is None
+            or name.startswith("__")
+        ):
+            return None
+        if not self._library.was_class(value.place):
+            return None
+        message = f"{value.place} is a function in vLLM {self._library.version}, so it has no {name}."
+        return adapters.allow_for(
+            Judgement(f"{value.place}.{name}", "changed", message, fails=True, error=AttributeError)
+        )
 
     def dotted(self, path: str) -> tuple[Step, list[str]]:
         """Follow a string as ``mock.patch`` does. Gives the last step through modules, and the parts after it."""

@@ -110,7 +110,8 @@ class Evaluator:
             case Module():
                 step = self.library.attribute(value.name, name)
                 if step.judgement and step.judgement.status == "adapted":
-                    return [Definition("class", Place(value.name, name))]  # Its stand-in has no source in vLLM.
+                    place = Place(value.name, name)  # Its stand-in has no source in vLLM.
+                    return [Definition(next(iter(self.library.kinds(place)), "value"), place)]
                 return self.at(step.target)
             case Foreign():
                 return [Foreign(f"{value.path}.{name}")]

@@ -240,6 +240,10 @@ class Walker(ast.NodeVisitor):
                     alias,
                     self._library.module(module) if is_star else self._judges.names.attribute(module, alias.name),
                 )
+        else:
+            source = self._evaluator.imported_from(node, self._scope)
+            for alias in node.names:  # The project notes which names its modules take from each other.
+                self._evaluator.attribute(source, alias.name)
 
     def _import(self, node: Import, alias: ast.alias, step: Step) -> None:
         error = step.judgement and step.judgement.error
@@ -293,6 +297,8 @@ class Walker(ast.NodeVisitor):
 
     def _read_member(self, node: ast.expr, owners: list[Value], name: str) -> None:
         members = self._judges.members
+        for value in owners:
+            self._add(node, self._judges.names.member_of_function(value, name))
         for owner in _receivers(owners):
             verdict = members.verdict(owner, name)
             self._add(node, declared.read(verdict) if verdict else members.vanished(owner, name, "", AttributeError))
@@ -323,7 +329,7 @@ class Walker(ast.NodeVisitor):
 
     def _assigned(self, target: ast.expr, value: ast.expr | None) -> None:
         if isinstance(target, ast.Subscript):
-            self._variable(target.slice)
+            self._variable(target.slice, value)
         elif isinstance(target, ast.Attribute):
             self._patch(target, self._values(target.value), target.attr, value)
 
@@ -350,6 +356,8 @@ class Walker(ast.NodeVisitor):
                 if getattr(function, "name", "") != logits.METHOD:
                     self._add(node, logits.definition(function, self._is_for_vllm))
             return
+        for each in owners:
+            self._add(node, self._judges.names.member_of_function(each, name))
         for owner in _receivers(owners):
             if verdict := members.verdict(owner, name):
                 self._add(node, declared.given(verdict, {name: value}, is_complete=False))
@@ -358,19 +366,19 @@ class Walker(ast.NodeVisitor):
 
     def visit_Dict(self, node: ast.Dict) -> None:
         self.generic_visit(node)
-        for key in node.keys:
-            self._variable(key)
+        for key, value in zip(node.keys, node.values, strict=True):
+            self._variable(key, value)
 
     def visit_keyword(self, node: ast.keyword) -> None:
         self.visit(node.value)
-        self._variable(node)
+        self._variable(node, node.value)
 
-    def _variable(self, node: ast.expr | ast.keyword | None) -> None:
+    def _variable(self, node: ast.expr | ast.keyword | None, value: ast.expr | None) -> None:
         name = node.arg if isinstance(node, ast.keyword) else self._evaluator.text(node, self._scope)
         if node and name and name.startswith("VLLM_"):
             verdict = self._judges.declared.in_force(verdicts.variable(name))
             if verdict and not self._library.binds(Place("vllm.envs", name)):
-                self._add(node, declared.exported(verdict))
+                self._add(node, declared.exported(verdict, self._evaluator.text(value, self._scope)))
 
     # Calls.
 
@@ -397,7 +405,7 @@ class Walker(ast.NodeVisitor):
         ):
             self._mock(node, name)
         elif name in _SETTERS_OF_VARIABLES and node.args:
-            self._variable(node.args[0])
+            self._variable(node.args[0], argument(node, 1, "value"))
         self._arguments(node, callees)
 
     def _arguments(self, node: ast.Call, values: list[Value]) -> None:

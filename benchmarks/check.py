@@ -1,0 +1,52 @@
+"""How long ``aliasing check`` takes on verl 0.5.0, start-up included, and on ten copies of it.
+
+It judges against the files of vLLM 0.35.0, which is the slower of its two ways.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from aliasing.survey.fetch import source_tree
+
+_RUNS = 3
+_COPIES = 10
+
+
+def _run(path: Path, variables: dict[str, str]) -> tuple[float, int]:
+    """The time, and the number of findings."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "aliasing", "check", "--json", path]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
+    if done.returncode not in (0, 1):
+        raise SystemExit(done.stderr)
+    return seconds, len(json.loads(done.stdout)["findings"])
+
+
+def measure() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for copy in range(_COPIES):
+            shutil.copytree(source_tree("0.5.0", "verl"), Path(scratch, "code", str(copy)))
+        # As after an install, bytecode is cached; the first run writes it, outside the sources.
+        variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+        variables |= {"PYTHONPATH": str(source_tree("0.35.0")), "PYTHONPYCACHEPREFIX": str(Path(scratch, "bytecode"))}
+        one, ten = Path(scratch, "code", "0"), Path(scratch, "code")
+        found = _run(one, variables)[1]
+        runs = [(_run(one, variables), _run(ten, variables)) for _ in range(_RUNS)]
+    if not found or any(large[1] != _COPIES * found for _, large in runs):
+        raise SystemExit("the copies did not give ten times the findings")
+    small, large = (statistics.median(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
+    return {"verl 0.5.0, s": round(small, 2), "ten copies, s": round(large, 2), "ratio": round(large / small, 1)}
+
+
+if __name__ == "__main__":
+    print("RESULT", json.dumps(measure()))

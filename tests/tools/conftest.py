@@ -1,0 +1,1 @@
+from tests.support.commands import commands  # noqa: F401

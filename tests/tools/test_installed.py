@@ -1,0 +1,121 @@
+"""What needs an installed vLLM, on a stand-in that has the shapes. It would raise if it were imported."""
+
+import pytest
+
+from aliasing.catalog.stints import Place
+from aliasing.catalog.store import Catalog
+from aliasing.compat.registry import ADAPTERS
+from aliasing.tools.analysis import adapters, member_history, member_survey
+from tests.support.commands import brief
+
+STAND_IN = {
+    "__init__.py": "__version__ = '0.35.0'\nraise SystemExit('imported')",
+    "lora/__init__.py": "",
+    "lora/lora_model.py": "class LoRAModel: ...",
+    "lora/model_manager.py": "if TYPE_CHECKING:\n    from .other import LoRAModelManager",
+    "names/__init__.py": """
+        import torch
+        from .star import *
+        if TYPE_CHECKING:
+            from .star import _typed
+        def setup():
+            global late
+            late = 1
+        def __getattr__(name):
+            if name == "lazy":
+                return 1
+    """,
+    "names/star.py": "starred = _private = _typed = 1",
+    "_C.abi3.so": "",
+    "v1/worker/worker_base.py": """
+        class WorkerBase:
+            def load_model(self, load_dummy_weights=False): ...
+            def add_lora(self, lora_request): ...
+        def helper(a, b, *, c=1): ...
+    """,
+}
+BASE = "vllm.v1.worker.worker_base:WorkerBase"
+
+
+@pytest.fixture
+def installed(commands):
+    commands.write({f"../stand_in/{name}": text for name, text in STAND_IN.items()})
+    commands.install(commands.path.parent / "stand_in")
+    return commands
+
+
+def test_only_names_that_are_bound_at_run_time_are_present(installed):
+    code = """
+        from vllm.names import torch, starred, late, lazy, star
+        from vllm._C import anything
+        from vllm.names import _private, _typed
+        from vllm.lora.models import LoRAModel, LoRAModelManager
+    """
+    assert brief(installed.findings(code)) == [
+        "vllm.names:_private unknown fails",
+        "vllm.names:_typed unknown fails",
+        "vllm.lora.models:LoRAModel served",
+        "vllm.lora.models:LoRAModelManager unknown fails",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("class W(WorkerBase):\n    def load_model(self, load_dummy_weights=False, mine=1): ...", None),
+        ("class W(WorkerBase):\n    def load_model(self, *args, **kwargs): ...", None),
+        ("class W(WorkerBase):\n    def add_lora(self, request): ...", None),
+        ("class W(WorkerBase):\n    def my_own_method(self): ...", None),
+        ("helper(1, b=2, c=3)\nhelper(*both)\nbase.helper = lambda *args, **kwargs: 0", None),
+        ("class W(WorkerBase):\n    def load_model(self): ...", f"{BASE}.load_model changed fails"),
+        ("class V(WorkerBase): ...\nclass W(V):\n    def load_model(self): ...", f"{BASE}.load_model changed fails"),
+        ("class W(WorkerBase):\n    def initialize_cache(self, a, b): ...", f"{BASE}.initialize_cache removed fails"),
+        ("class W(WorkerBase):\n    @override\n    def never(self): ...", f"{BASE}.never removed fails"),
+        ("def mine(self): ...\nWorkerBase.load_model = mine", f"{BASE}.load_model changed fails"),
+        ("setattr(WorkerBase, 'initialize_cache', mine)", f"{BASE}.initialize_cache removed fails"),
+        ("WorkerBase().initialize_cache(1, 2)", f"{BASE}.initialize_cache removed fails"),
+        ("base.helper = lambda a: 0", "vllm.v1.worker.worker_base:helper changed fails"),
+        ("helper(1, 2, d=3)", "vllm.v1.worker.worker_base:helper(d=) changed fails"),
+        ("helper(1, 2, 3)", "vllm.v1.worker.worker_base:helper changed fails"),
+        ("helper(1)", "vllm.v1.worker.worker_base:helper changed fails"),
+    ],
+)
+def test_overrides_patches_and_calls(installed, code, expected):
+    imports = "import vllm.v1.worker.worker_base as base\nfrom vllm.v1.worker.worker_base import WorkerBase, helper\n"
+    assert brief(installed.findings(imports + code)) == ([expected] if expected else [])
+
+
+@pytest.mark.long
+def test_stubs_replace_their_own_files_and_no_others(installed):
+    mark = "# Written by `aliasing stubs` for vLLM 0.1."
+    installed.write({"out/vllm/stale/__init__.pyi": mark, "out/torch.pyi": "", "theirs/vllm/__init__.py": "x = 1"})
+    refused = installed.run("stubs", "theirs")
+    assert (refused.status, refused.err.count("\n")) == (2, 1)
+    assert installed.run("stubs", "out").status == 0
+    out = installed.path / "out"
+    assert "from vllm.lora.lora_model import LoRAModel as LoRAModel\n" in (out / "vllm/lora/models.pyi").read_text()
+    there = [
+        (out / name).exists() for name in ("torch.pyi", "vllm/stale", "vllm/__init__.pyi", "vllm/lora/__init__.pyi")
+    ]
+    assert there == [True, False, False, False]
+
+
+def test_member_history_is_read_from_source_text():
+    def release(text):
+        return {Place("vllm.a", name): members for name, members in member_survey.classes_in(text)}
+
+    old = 'class A(\n    Generic[T],\n):\n    """\n    gone: in a docstring\n    """\n    size: int\n\n'
+    old += "    def f(\n        self,\n        a: dict[str, int] = {},  # why\n    ) -> None:\n        pass\n"
+    new = "class A(Generic[T]):\n    async def f(self, b):\n        pass\n"
+    rows = member_survey.history([("1", release(old)), ("2", release(old)), ("3", release(new))])
+    assert list(rows) == ["vllm.a\n", "\tA\tf.a-2\tf.b+2\tsize-2\n"]
+
+
+def test_member_history_reaches_the_catalogs_newest_release():
+    with open(member_history.PATH, encoding="utf-8") as file:
+        title = file.readline()
+    assert f"up to {Catalog().releases[-1].version}," in title, f"run: python -m {member_survey.__name__}"
+
+
+def test_each_form_that_is_called_adapted_has_an_adapter():
+    assert {form.topic for form in adapters.FORMS} <= {adapter.function.partition(":")[0] for adapter in ADAPTERS}
