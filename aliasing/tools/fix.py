@@ -13,7 +13,7 @@ from aliasing.tools.analysis import reports
 from aliasing.tools.analysis.analyse import Analysis, Result, finding_at
 from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Unread
-from aliasing.tools.analysis.sources import Unreadable, python_source
+from aliasing.tools.analysis.sources import Unreadable, is_notebook, python_source
 from aliasing.tools.rewriting.destinations import Destinations
 from aliasing.tools.rewriting.text import Text, write_over
 
@@ -33,7 +33,7 @@ def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool) -> i
     settled: set[Finding] = set()
     unwritten: list[Unread] = []
     changed = 0
-    for walker in (walker for walker in walkers if walker.uses and not walker.source.path.endswith(".ipynb")):
+    for walker in (walker for walker in walkers if walker.uses and not is_notebook(walker.source.path)):
         try:
             text = Text(walker.source)
             plan = Plan(walker, text, analysis.judges, destinations)

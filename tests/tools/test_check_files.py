@@ -38,7 +38,7 @@ def test_a_file_gives_the_same_place_however_it_is_saved(commands, content):
         ("bad.py", CODE.encode("utf-16"), "not in UTF-8"),
         ("bad.py", b"# coding: hex\n", "not in UTF-8"),
         ("bad.py", b"#" * (LARGEST_CODE + 1), "over the limit of 2 MiB"),
-        ("bad.py", b"import vllm\nx = 1" + b" + 1" * 900, "nested too deeply"),
+        ("bad.py", b"import vllm\nx = 1" + b" + 1" * 2500, "nested too deeply"),
         ("bad.ipynb", b"{", "not valid JSON"),
         ("bad.ipynb", b'{"worksheets": []}', "not a notebook in format 4"),
     ],
@@ -64,11 +64,11 @@ def test_a_notebook(commands):
         ("code", ["%%capture\n", "if x:\n", "    %time vllm.lora.models.LoRAModel\n", "await f(1\n", "% 2)"]),
     ]
     notebook = {"nbformat": 4, "metadata": {}, "cells": [{"cell_type": kind, "source": text} for kind, text in cells]}
-    commands.write({"a.ipynb": json.dumps(notebook).encode("utf-8-sig")})
+    commands.write({"a.IPYNB": json.dumps(notebook).encode("utf-8-sig")})
     document = commands.run("check", "--json", ".").json
     assert [(each["cell"], each["line"], each["column"]) for each in document["findings"]] == [(5, 3, 11)]
     assert [unread["reason"].partition(":")[0] for unread in document["unread"]] == ["cell 4 does not parse"]
-    assert commands.run("check", ".").out.startswith("a.ipynb:cell 5:3:11: served: ")
+    assert commands.run("check", ".").out.startswith("a.IPYNB:cell 5:3:11: served: ")
 
 
 def test_environments_and_ignored_files_are_passed_over_unless_named(commands):

@@ -62,6 +62,7 @@ def test_current_and_unrelated_code_has_no_finding(commands, code):
         ("mocker.patch(target='vllm.lora.models.LongContextLoRAContext')", [f"{GONE} fails"]),
         ("monkeypatch.setattr('vllm.lora.models.LoRAModel', None)", [MODEL]),
         ("import vllm.utils\nmock.patch.object(vllm.utils, 'cdiv')", ["vllm.utils:cdiv served"]),
+        ("build(worker_cls='vllm.worker.worker_base.WorkerBase')", ["vllm.worker.worker_base:WorkerBase served"]),
         ("import vllm.utils\ngetattr(vllm.utils, 'cdiv')", ["vllm.utils:cdiv served"]),
     ],
 )
@@ -153,6 +154,8 @@ def test_a_class_that_became_a_function(commands):
         ("from vllm import __version__ as v\nOLD = parse(v) < parse('0.10')\nif OLD:\n    {}", True),
         ("v = metadata.version('vllm')\nif v >= '0.10':\n    pass\nelse:\n    {}", True),
         ("if is_version_ge(pkg='vllm', minver='0.7.3'):\n    {}", True),
+        ("try:\n    import vllm.gone\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", True),
+        ("try:\n    import vllm\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", False),
         ("if vllm_version_is('0.9.1'):\n    {}", True),
         ("if importlib.util.find_spec('vllm.lora.gone'):\n    {}", True),
         ("try:\n    {}\nexcept ImportError as error:\n    raise RuntimeError('install vLLM') from error", False),

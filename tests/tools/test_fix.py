@@ -28,7 +28,9 @@ NEW = "from vllm.lora.lora_model import LoRAModel\n"
         "try:\n    import vllm\nexcept ImportError:\n    vllm = None\nvllm.lora.models.LoRAModel\n",
         "import vllm\n(vllm.lora  # why\n .models.LoRAModel)\n",
         "from vllm import LLM\nLLM('m', swap_space=4, task='generate')\n",
-        "from vllm.config import CompilationConfig as C\nC(level=3, mode=3)\nC(level=3, **rest)\nC(**dict(level=3))\n",
+        "from vllm.config import CompilationConfig as C\nC(level=3, mode=3)\nC(**dict(level=3))\n",
+        "from vllm import PoolingParams\nPoolingParams(normalize=a, softmax=b)\n",
+        "from vllm.lora.request import LoRARequest\nLoRARequest('a', 1, path, lora_local_path=path)\n",
         "from vllm.config import CompilationConfig\nC = CompilationConfig if x else Other\nC(level=3)\n",
     ],
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -48,7 +49,7 @@ class Analysis:
 
     def walk(self, progress: Progress = iter) -> Iterator[Walker]:
         """Each file that may use vLLM, once it has been walked. The result is complete when this ends."""
-        with _seldom_collecting():
+        with _room_for_trees():
             # Every file is parsed, but one that does not mention vLLM is walked only if its imports lead there.
             project, wanted = self.judges.project, set()
             for path in progress(self._selection.files):
@@ -117,11 +118,13 @@ def _some(items: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Syntax trees are millions of small objects, which the collector would otherwise keep going over."""
-    thresholds = gc.get_threshold()
+def _room_for_trees() -> Iterator[None]:
+    """Syntax trees are millions of small objects, which the collector would keep going over. Each elif is a level."""
+    thresholds, depth = gc.get_threshold(), sys.getrecursionlimit()
     gc.set_threshold(200_000, 20, 20)
+    sys.setrecursionlimit(max(depth, 4000))
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
+        sys.setrecursionlimit(depth)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aliasing.compat import verdicts
 from aliasing.compat.sampling_metadata import PARAMETER
+from aliasing.patching.verdict import Verdict
 from aliasing.tools.analysis import adapters, declared, logits
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement
@@ -178,11 +179,13 @@ class Calls:
             if verdict:
                 is_adapted = True
                 is_complete = arguments.is_complete and not arguments.call.args
-                is_rename = verdict.is_rename and verdict.new not in values and node in arguments.call.keywords
-                # A value that did nothing is dropped, and need not be one that the new keyword accepts.
-                is_rename = is_rename and not (isinstance(value, ast.Constant) and verdict.is_inert(value.value))
                 judgement = declared.given(verdict, {**values, name: value}, is_complete)
-                yield Remark(node, judgement, verdict.new if is_rename and arguments.is_complete else None)
+                # A value that did nothing is dropped, and need not be one that the new keyword accepts.
+                is_inert = isinstance(value, ast.Constant) and verdict.is_inert(value.value)
+                is_rename = verdict.is_rename and node in arguments.call.keywords and not is_inert
+                yield Remark(
+                    node, judgement, verdict.new if is_rename and _is_free(verdict, callee, arguments) else None
+                )
             elif last and not last.takes_keywords and name not in known:
                 is_adapted = True  # Which arguments are left over would follow from that.
                 yield Remark(node, self._misfit(callee, f"takes no {name}", name))
@@ -215,3 +218,14 @@ class Calls:
         name = f"{callee.name}({keyword}=)" if keyword else callee.name
         judgement = Judgement(name, "changed", message, now, fails=True, error=TypeError)
         return adapters.allow_for(judgement, [keyword or adapters.POSITIONS])
+
+
+def _is_free(rename: Verdict, callee: Callee, arguments: Arguments) -> bool:
+    """Whether nothing else in the call is seen to give the keyword's successor."""
+    others = [keyword.name for keyword in arguments.keywords if keyword.name != rename.name]
+    rivals = (verdicts.keyword(callee.owner or "", name) for name in others)
+    if rename.new in others or any(rival and rival.new == rename.new for rival in rivals):
+        return False
+    names = callee.signature.names if callee.signature else ()
+    room = names.index(rename.new) if rename.new in names else 1  # No successor is a first parameter.
+    return len(arguments.call.args) == arguments.count <= room

@@ -19,7 +19,8 @@ _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 def package_paths(name: str) -> list[str]:
     """The files of an installed package, which is not imported."""
-    spec = locate(name) if all(part.isidentifier() for part in name.split(".")) else None
+    module = name.replace("-", "_")
+    spec = locate(module) if all(part.isidentifier() for part in module.split(".")) else None
     if spec is None:
         raise CommandError(f"no package {name!r} is installed here; give the name by which it is imported")
     if spec.submodule_search_locations is None and not str(spec.origin).endswith(".py"):
@@ -78,7 +79,7 @@ class Selection:
         for name in names:
             path = name if folder == os.curdir else os.path.join(folder, name)
             is_folder = os.path.isdir(path)
-            if name in _NEVER_CODE or not (is_folder or name.endswith(_SUFFIXES)):
+            if name in _NEVER_CODE or not (is_folder or name.lower().endswith(_SUFFIXES)):
                 continue
             if os.path.normpath(path) in ignored or self._is_excluded(path) or (is_folder and _is_environment(path)):
                 self.passed_over.append(path)

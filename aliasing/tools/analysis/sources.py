@@ -48,8 +48,12 @@ class Source:
         return number, line - start + 1
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def read_source(path: str) -> Source:
-    if path.endswith(".ipynb"):
+    if is_notebook(path):
         return _notebook(path, read_bytes(path, LARGEST_NOTEBOOK))
     return python_source(path, read_bytes(path))
 

@@ -20,7 +20,7 @@ from aliasing.tools.analysis.library import Library, Step, is_vllm
 from aliasing.tools.analysis.members import Members
 from aliasing.tools.analysis.names import Names
 from aliasing.tools.analysis.project import Project
-from aliasing.tools.analysis.scopes import Function, Import, Scope, last_name, typing_branch
+from aliasing.tools.analysis.scopes import Function, Import, Scope, last_name, statements, typing_branch
 from aliasing.tools.analysis.sources import Source
 from aliasing.tools.analysis.values import (
     Definition,
@@ -100,6 +100,7 @@ class Walker(ast.NodeVisitor):
         self._scope = Scope(source.tree, os.path.abspath(source.path))
         self._guard = Guard(branch=source.path.endswith(".pyi"))
         self._probes = 0
+        self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
         self._mentions_version = "version" in source.text.lower()
         self._has_lazy_annotations = any(
             isinstance(node, ast.ImportFrom) and node.module == "__future__" and alias.name == "annotations"
@@ -192,13 +193,17 @@ class Walker(ast.NodeVisitor):
         """Visit a test, and tell whether it asks for vLLM's version or for a name that this vLLM lacks."""
         before = self._probes
         self.visit(test)
-        return self._probes > before or (self._mentions_version and guards.tests_version(test, self._scope))
+        is_flag = bool(self._flags) and any(getattr(part, "id", None) in self._flags for part in ast.walk(test))
+        return is_flag or self._probes > before or (self._mentions_version and guards.tests_version(test, self._scope))
 
     def visit_Try(self, node: ast.Try) -> None:
         before = len(self.uses)
         with self._within(self._guard.catching(guards.survived(node.handlers))):
             self._visit(node.body)
         errors = [use.judgement.error for use in self.uses[before:] if use.judgement.fails and use.judgement.error]
+        if errors:
+            fallbacks = statements(statement for handler in node.handlers for statement in handler.body)
+            self._flags.update(last_name(target) for each in fallbacks for target in getattr(each, "targets", ()))
         for handler in node.handlers:
             caught = guards.errors_named(handler.type)
             self._visit([handler.type])
@@ -331,6 +336,7 @@ class Walker(ast.NodeVisitor):
         if isinstance(target, ast.Subscript):
             self._variable(target.slice, value)
         elif isinstance(target, ast.Attribute):
+            self._class_by_name(target.attr, value)
             self._patch(target, self._values(target.value), target.attr, value)
 
     def _patch(self, node: ast.expr, owners: list[Value], name: str, value: ast.expr | None) -> None:
@@ -368,10 +374,18 @@ class Walker(ast.NodeVisitor):
         self.generic_visit(node)
         for key, value in zip(node.keys, node.values, strict=True):
             self._variable(key, value)
+            self._class_by_name(self._evaluator.text(key, self._scope) or "", value)
 
     def visit_keyword(self, node: ast.keyword) -> None:
         self.visit(node.value)
         self._variable(node, node.value)
+        self._class_by_name(node.arg or "", node.value)
+
+    def _class_by_name(self, option: str, value: ast.expr | None) -> None:
+        """vLLM imports what options such as ``worker_cls`` name."""
+        path = self._evaluator.text(value, self._scope) if option.endswith("_cls") else None
+        if value is not None and path and is_vllm(path) and is_dotted_name(path):
+            self._add(value, _as_attribute(self._judges.names.dotted(path)[0].judgement))
 
     def _variable(self, node: ast.expr | ast.keyword | None, value: ast.expr | None) -> None:
         name = node.arg if isinstance(node, ast.keyword) else self._evaluator.text(node, self._scope)

@@ -70,6 +70,10 @@ class Destinations:
     def _is_offered(self, place: Place) -> bool:
         """A package that has code of its own may import a name only to use it."""
         exports, resolver = self._library.exports(place.module), self._library.resolver
+        if any(
+            binding.node not in getattr(binding.scope.node, "body", ()) for binding in self._library.bindings(place)
+        ):
+            return False  # It is only there on some hardware, or with some library.
         if exports is not None:
             return place.name in exports
         rows = resolver.catalog.block(place.module)

@@ -77,7 +77,7 @@ def _split(text: Text, node: Import, statement: cst.Import | cst.ImportFrom, ent
         else indent + ("\t" if "\t" in indent else "    ")
     )
     pragma = after if _PRAGMA.search(after) and after.lstrip().startswith("#") else ""
-    is_alone = not before.strip() and after.strip()[:1] in ("", "#")
+    is_alone = text.starts_line(node) and after.strip()[:1] in ("", "#")
 
     written = []
     for index, group in enumerate(groups.values()):

@@ -42,6 +42,10 @@ class Text:
         """What precedes the node on its first line."""
         return self._data[self._starts[node.lineno - 1] : self._span(node)[0]].decode()
 
+    def starts_line(self, node: Node) -> bool:
+        above = self._lines[node.lineno - 2] if node.lineno > 1 else b""
+        return not self.before(node).strip() and not above.rstrip(b"\r\n").endswith(b"\\")
+
     def after(self, node: Node) -> str:
         """What follows the node on its last line."""
         return self._data[self._span(node)[1] : self._starts[node.end_lineno or node.lineno]].decode().rstrip("\r\n")
@@ -59,7 +63,10 @@ class Text:
             assert start >= position, "edits overlap"
             pieces += [self._data[position:start], text.encode()]
             position = end
-        return b"".join([*pieces, self._data[position:]]).decode().encode(self._encoding)
+        try:
+            return b"".join([*pieces, self._data[position:]]).decode().encode(self._encoding)
+        except UnicodeEncodeError as error:  # ast gives names in their normal form, which the encoding may lack.
+            raise Unreadable(f"cannot be rewritten in {self._encoding}") from error
 
 
 def write_over(path: str, content: bytes) -> None:
