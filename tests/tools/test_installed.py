@@ -85,6 +85,22 @@ def test_overrides_patches_and_calls(installed, code, expected):
     assert brief(installed.findings(imports + code)) == ([expected] if expected else [])
 
 
+def test_fix_takes_neither_a_namesake_nor_a_conditional_import_for_a_re_export(installed):
+    connectors = "distributed/kv_transfer/kv_connector/v1"
+    files = {
+        "logger.py": "class Logger: ...",
+        "distributed/__init__.py": "from vllm.logger import Logger\nlogger = Logger()\n__all__ = ['logger']",
+        f"{connectors}/example_connector.py": "from vllm.logger import Logger\nlogger = Logger()",
+        "lora/__init__.py": "if HAS_TRITON:\n    from .lora_model import LoRAModel",
+    }
+    installed.write({f"../stand_in/{name}": text for name, text in files.items()})
+    package = "vllm." + connectors.replace("/", ".")
+    fixed = installed.fixed(
+        f"from {package}.shared_storage_connector import logger\nfrom vllm.lora.models import LoRAModel"
+    )
+    assert fixed == f"from {package}.example_connector import logger\nfrom vllm.lora.lora_model import LoRAModel"
+
+
 @pytest.mark.long
 def test_stubs_replace_their_own_files_and_no_others(installed):
     mark = "# Written by `aliasing stubs` for vLLM 0.1."

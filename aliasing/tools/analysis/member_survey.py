@@ -41,21 +41,26 @@ def _parameters(text: str) -> frozenset[str]:
     return frozenset(part.arg for part in [*given.posonlyargs, *given.args, *given.kwonlyargs]) - {"self", "cls"}
 
 
-def classes_in(text: str) -> Iterator[tuple[str, Members]]:
+@functools.lru_cache(maxsize=8000)  # Most files are the same as in the release before.
+def classes_in(text: str) -> list[tuple[str, Members]]:
+    found = []
     for name, bases, body in _CLASS.findall(_LONG_STRINGS_AND_COMMENTS.sub("", text)):
         members = dict.fromkeys(_FIELD.findall(body), _NONE)
         members |= {method: _parameters(parameters) for method, parameters in _METHOD.findall(body)}
         members |= {
             BASE + base: _NONE for base in re.findall(r"(?:^|,)\s*(\w+)(?![\w.=])", re.sub(r"\[.*?\]", "", bases))
         }
-        yield name, members
+        found.append((name, members))
+    return found
 
 
 def _release(package: Path, resolver: Resolver) -> dict[Place, Members]:
     """Each class under the last place of its lineage, as are its bases."""
 
+    @functools.cache
     def identity(place: Place) -> Place | None:
-        lineage = resolver.resolve(place).lineage
+        row = next(filter(resolver.has_begun, reversed(resolver.catalog.stints(place))), None)
+        lineage = resolver.lineage(row) if row else ()
         return lineage[-1].place if lineage and lineage[-1].kind in ("class", "function") else None
 
     found: dict[Place, Members] = {}

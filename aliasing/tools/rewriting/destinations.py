@@ -63,7 +63,9 @@ class Destinations:
             place = Place(".".join(parts[:length]), home.name)
             if self._library.binds(place) and self._is_offered(place):
                 values = self._evaluator.at(place)
-                if all(values) and values == self._evaluator.at(home):
+                # Two objects of one class look alike to the evaluator; the catalog tells them apart.
+                is_one = self._library.definition(place) == self._library.definition(home) is not None
+                if is_one and all(values) and values == self._evaluator.at(home):
                     return place
         return home
 
