@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from aliasing import LegacyWarning, environment
 
-# Between a user's line and us lie the import system, ourselves, and the vLLM calls that pass arguments on.
-_NOT_THE_CALLER = frozenset({"aliasing", "importlib", "_frozen_importlib", "vllm", "pydantic"})
+# Between a user's line and us lie the import system, mock, ourselves, and the vLLM calls that pass arguments on.
+_NOT_THE_CALLER = frozenset({"aliasing", "importlib", "_frozen_importlib", "pkgutil", "unittest", "vllm", "pydantic"})
 
 
 class Use(NamedTuple):
@@ -40,7 +40,7 @@ def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool
     warn = (always_warn or mode == "warn") and name not in _warned
     if name in _uses and not warn and mode != "error":
         return
-    frame = _caller()
+    frame = caller()
     use = Use(name, new, frame.f_code.co_filename, frame.f_lineno)
     _uses.setdefault(name, use)
     message = message or f"{name} is a legacy name; it is now {new}"
@@ -51,7 +51,8 @@ def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool
         warnings.warn_explicit(message, LegacyWarning, use.path, use.line, frame.f_globals.get("__name__", os.devnull))
 
 
-def _caller() -> FrameType:
+def caller() -> FrameType:
+    """The frame of the user's line that led here."""
     frame = sys._getframe(1)
     while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_CALLER:
         frame = frame.f_back

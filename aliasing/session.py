@@ -77,10 +77,11 @@ class Session:
             if not condition():
                 raise NotNeeded(f"vLLM's version is not {when}" if isinstance(when, str) else "its condition is false")
             homes = self.homes(patch)
-            if target.__name__ not in homes:  # A split module: its heirs must be here for their changes to be seen.
+            is_split = target.__name__ not in homes
+            if is_split:  # Its heirs must be here for their changes to be seen.
                 for home in homes:
                     importlib.import_module(home)
-            run_tracked(hook, target, [*homes, *self._rules.successors(module)], edits)
+            run_tracked(hook, target, [*homes, *self._rules.successors(module)], edits, spread=is_split)
 
         patch = Patch(name, module, apply, builtin=False)
         if self._is_new(patch, hook):

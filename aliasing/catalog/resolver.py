@@ -122,7 +122,7 @@ class Resolver:
             return Answer("present", place, place, lineage)
         if stint is None:
             return Answer("unknown", place)
-        if not stint.closed:
+        if not stint.closed and self._is_reachable(place.module):
             home = self._home(lineage)
             if home and self._can_stand_for(home.place.module, place.module):
                 return Answer("served", place, home.place, lineage)
@@ -131,7 +131,18 @@ class Resolver:
         return self._missing(place, lineage)
 
     def _missing(self, place: Place, lineage: tuple[Stint, ...]) -> Answer:
-        return Answer("removed" if self.has_ended(lineage[-1]) else "unknown", place, None, lineage)
+        so_far = tuple(filter(self.has_begun, lineage))
+        return Answer("removed" if self.has_ended(so_far[-1]) else "unknown", place, None, so_far)
+
+    def _is_reachable(self, module: str) -> bool:
+        """Whether Python can get as far as asking for the module: each parent is a package, or can be served as one."""
+        parent = module.rpartition(".")[0]
+        latest = self._latest(Place(parent))
+        if latest is None:
+            return True
+        if self.tree.has(latest.place):
+            return latest.kind == "package" or not self.position.known
+        return not latest.closed and self._is_reachable(parent)
 
     def _can_stand_for(self, new: str, old: str) -> bool:
         """Whether each name that both modules have had is one thing in both, so that they can be one object."""

@@ -93,8 +93,10 @@ class Finder:
     # The finder is also the loader of facades: empty modules whose every name is a lost one.
 
     def create_module(self, spec: ModuleSpec) -> None:
-        if spec.submodule_search_locations is None:  # Packages are mostly passed through on the way to a module.
-            notices.legacy_use(spec.name, ", ".join(self._rules.successors(spec.name)))
+        # One statement is one use: a package is passed through, and `from facade import name` reports the name.
+        if spec.submodule_search_locations is None and not frames.is_from_import(notices.caller(), ahead=1):
+            heirs = ", ".join(self._rules.successors(spec.name))
+            notices.legacy_use(spec.name, heirs, message=f"{spec.name} is a legacy module; see {heirs or 'its names'}")
 
     def exec_module(self, module: ModuleType) -> None:
         self._served[module.__name__] = module

@@ -10,11 +10,12 @@ import sys
 from types import FrameType
 
 
-def is_from_import(frame: FrameType) -> bool:
-    """Whether the frame is fetching a name for ``from module import name``."""
+def is_from_import(frame: FrameType, ahead: int = 0) -> bool:
+    """Whether the frame is fetching a name for ``from module import name``, now or so many instructions ahead."""
     from opcode import opmap
 
-    return frame.f_code.co_code[frame.f_lasti] == opmap["IMPORT_FROM"]
+    at = frame.f_lasti + 2 * ahead
+    return frame.f_code.co_code[at : at + 1] == bytes([opmap["IMPORT_FROM"]])
 
 
 def module_being_imported(name: str) -> str | None:

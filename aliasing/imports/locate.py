@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from importlib import _bootstrap
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -39,6 +40,12 @@ def locate(name: str) -> ModuleSpec | None:
 def is_running(module: ModuleType | None) -> bool:
     """Whether the module's code has started and not yet finished."""
     return getattr(getattr(module, "__spec__", None), "_initializing", False)
+
+
+def running_in(package: str) -> list[str]:
+    """The modules of a top-level package that are running. Each has a lock, and those are few."""
+    locked = list(_bootstrap._module_locks)  # type: ignore[attr-defined]
+    return [name for name in locked if name.partition(".")[0] == package and is_running(sys.modules.get(name))]
 
 
 def when_finished(module: ModuleType, callback: Callable[[], None]) -> None:

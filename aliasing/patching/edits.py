@@ -61,8 +61,8 @@ class Edits:
         before = vars(module)[name]
         package = module.__name__.partition(".")[0]
         self.set(module, name, value)
-        _rebind(package, name, before, value)
-        self.on_undo(lambda: _rebind(package, name, value, before))
+        rebind_in_package(package, name, before, value)
+        self.on_undo(lambda: rebind_in_package(package, name, value, before))
 
     def on_undo(self, action: Callable[[], object]) -> None:
         self._undo.append(action)
@@ -99,7 +99,7 @@ def _put(owner: Any, name: str, value: Any) -> None:
         setattr(owner, name, value)
 
 
-def _rebind(package: str, name: str, before: Any, after: Any) -> None:
+def rebind_in_package(package: str, name: str, before: Any, after: Any) -> None:
     for key, module in sys.modules.copy().items():
         if key.startswith(package) and key.partition(".")[0] == package and module and vars(module).get(name) is before:
             vars(module)[name] = after

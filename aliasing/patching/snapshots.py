@@ -7,11 +7,17 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from aliasing.patching.edits import ABSENT, Edits
+from aliasing.patching.edits import ABSENT, Edits, rebind_in_package
 
 
-def run_tracked(hook: Callable[[ModuleType], object], target: ModuleType, homes: list[str], edits: Edits) -> None:
-    """Call ``hook``, and record in ``edits`` what it set on the modules in ``homes`` and on their classes."""
+def run_tracked(
+    hook: Callable[[ModuleType], object], target: ModuleType, homes: list[str], edits: Edits, *, spread: bool
+) -> None:
+    """Call ``hook``, and record in ``edits`` what it set on the modules in ``homes`` and on their classes.
+
+    With ``spread``, a function or class that it replaces is also replaced where the package has imported it by name.
+    That is for a hook that had to wait for several modules, and so may come after those imports.
+    """
     modules = [module for home in homes if (module := sys.modules.get(home)) is not None]
     classes = [value for module in modules for value in vars(module).values() if issubclass(type(value), type)]
     before: dict[int, tuple[Any, dict[str, Any]]] = {
@@ -24,6 +30,8 @@ def run_tracked(hook: Callable[[ModuleType], object], target: ModuleType, homes:
             for name, value in list(vars(owner).items()):
                 if value is not namespace.get(name, ABSENT) and not _is_bookkeeping(owner, name, value):
                     edits.record(owner, name, namespace.get(name, ABSENT), value)
+                    if spread and isinstance(owner, ModuleType) and callable(namespace.get(name)):
+                        rebind_in_package(owner.__name__.partition(".")[0], name, namespace[name], value)
 
 
 def _is_bookkeeping(owner: Any, name: str, value: Any) -> bool:

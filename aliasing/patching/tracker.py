@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Literal, NamedTuple
 
 from aliasing import environment
-from aliasing.imports.locate import is_running
+from aliasing.imports.locate import is_running, running_in
 from aliasing.patching.edits import Edits, NotNeeded, UnknownShape
 
 State = Literal["waiting", "applied", "not needed", "excluded", "failed", "overwritten"]
@@ -131,11 +131,18 @@ class Tracker:
 
     def _apply_due(self) -> None:
         for patch, homes in self._deferred.copy().items():
-            if any(is_running(sys.modules.get(home)) and home not in self._finishing for home in homes):
+            if self._must_wait(homes):
                 continue
             # Whichever thread takes it out applies it. A lock held while a patch imports could deadlock.
             if self._deferred.pop(patch, None) is not None and patch.state == "waiting":
                 self._apply(patch)
+
+    def _must_wait(self, homes: list[str]) -> bool:
+        if all(home in sys.modules for home in homes):
+            running = [home for home in homes if is_running(sys.modules[home])]
+        else:  # The rest of a split module will be imported, which amid the package's own imports could close a cycle.
+            running = running_in(homes[0].partition(".")[0])
+        return any(name not in self._finishing for name in running)
 
     def _exclusion(self, patch: Patch) -> str | None:
         excluded = patch.excludable and (environment.excludes(patch.name) or environment.excludes(patch.module))

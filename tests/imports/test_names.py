@@ -198,6 +198,18 @@ def test_a_use_warns_once_at_the_callers_line_if_asked(lib, mode, count):
     )
 
 
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("from lib.models import Model", "it is now lib.model:Model"),
+        ("import lib.models", "see lib.manager, lib.model"),
+    ],
+)
+def test_one_statement_warns_once(lib, statement, message):
+    stderr = lib.run(RULES, statement, ALIASING_WARN="1").stderr
+    assert stderr.count("LegacyWarning") == 1 and message in stderr
+
+
 def test_warn_error_raises_each_time(lib):
     lib.run(
         RULES,

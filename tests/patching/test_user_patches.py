@@ -79,6 +79,44 @@ def test_a_patch_aimed_at_a_legacy_name_reaches_the_new_home(lib, first, rules, 
     )
 
 
+def test_a_patch_on_a_split_module_closes_no_cycle_and_reaches_early_importers(lib):
+    lib.write(
+        {
+            "lib/config.py": "from lib.model import Model\nSETTING = 1",
+            "lib/manager.py": "from lib.config import SETTING\nclass Manager: pass",
+        }
+    )
+    lib.run(
+        HEAD,
+        """
+        aliasing.alias("lib.old:Model", "lib.model:Model"), aliasing.alias("lib.old:Manager", "lib.manager:Manager")
+        aliasing.patch("lib.old", name="swap")(lambda module: setattr(module, "Model", module.Manager))
+        import lib.config
+        assert lib.config.Model is lib.model.Model is lib.manager.Manager
+        """,
+    )
+
+
+def test_a_target_that_pytest_rewrites_is_aliased_and_then_patched_by_verify(lib):
+    lib.write(
+        {
+            "sitecustomize.py": HEAD
+            + """
+    aliasing.alias("lib.old", "lib.model"), aliasing.patch("lib.model")(double)""",
+            "test_it.py": """
+                import aliasing, pytest
+                pytest.register_assert_rewrite("lib.model")
+                def test_it():
+                    import lib.old, lib.model
+                    aliasing.verify("double")
+                    assert lib.old is lib.model and "@pytest_ar" in vars(lib.old) and lib.old.Model().size() == 2
+            """,
+        }
+    )
+    done = lib.command("-m", "pytest", "test_it.py", python=sys.executable, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert done.returncode == 0, done.stdout
+
+
 def test_a_patch_registered_while_its_module_runs_waits_for_the_end_of_it(lib):
     lib.write(
         {
