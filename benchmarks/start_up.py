@@ -18,7 +18,8 @@ _IMPORT = "import time; start = time.perf_counter(); import {}; print(time.perf_
 _FINDERS = """
 import sys, timeit, six, wrapt, aliasing
 wrapt.register_post_import_hook(print, "never_imported")
-finders = [next(f for f in sys.meta_path if type(f).__module__.startswith(name)) for name in ("aliasing", "six", "wrapt")]
+names = ("aliasing", "six", "wrapt")
+finders = [next(f for f in sys.meta_path if type(f).__module__.startswith(name)) for name in names]
 timers = [timeit.Timer("find('numpy.linalg', None, None)", globals={"find": finder.find_spec}) for finder in finders]
 print(*map(min, zip(*([timer.timeit(20000) / 20000 for timer in timers] for _ in range(30)))))
 """

@@ -1,4 +1,7 @@
-"""Asks this engine for every name and module that the catalog says it has lost, and prints what went wrong."""
+"""Usage: walk_catalog.py QUESTIONS   Asks this engine for everything that the catalog says it has lost.
+
+QUESTIONS is a JSON file of further names to try: "moves" from an independent oracle, and a "corpus" of imports.
+"""
 
 import importlib
 import json
@@ -6,30 +9,25 @@ import os
 import sys
 import traceback
 
-import vllm
-
-from aliasing.catalog.stints import SUBMODULE
+from aliasing.catalog.stints import SUBMODULE, Place
 from aliasing.session import SESSION
 
 resolver = SESSION.resolver()
-ROOT = os.path.dirname(vllm.__file__)
 unloadable = {}
 
 
 def load(module):
-    """The module, or None if plain vLLM cannot import it here either. It is tried once: a retry can fail otherwise."""
+    """The module, or None if it cannot be imported. It is tried once, since a retry can fail in another way."""
     if module not in unloadable:
         try:
             return importlib.import_module(module)
-        except Exception as error:  # noqa: BLE001  Any error counts, and the test judges each.
-            frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")
-            ]
-            unloadable[module] = f"{type(error).__name__}: {str(error)[:200]} [{frames[-1].filename}]"
+        except Exception as error:  # noqa: BLE001  Any error is a result, and the test judges each.
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
+            unloadable[module] = [f"{type(error).__name__}: {error}"[:300], frames[-1].filename]
     return None
 
 
-def check(answer):
+def problem_with(answer):
     """None if the old path gives the very object that is at its home."""
     place, home = answer.place, answer.home
     new = load(home.module) if home else None
@@ -38,33 +36,59 @@ def check(answer):
     if home and home.name and not hasattr(new, home.name):
         return f"{home} is not there"
     old = load(place.module)
-    if old is None:
+    if old is None or home is None or place.name in vars(old):  # What is installed wins.
         return None
-    if place.name in vars(old):  # What is installed wins.
-        return None
-    if home and (getattr(old, place.name, None) if place.name else old) is not (
-        getattr(new, home.name) if home.name else new
-    ):
-        return f"it is not {home}"
-    return None
+    served = getattr(old, place.name, None) if place.name else old
+    return None if served is (getattr(new, home.name) if home.name else new) else f"it is not {home}"
 
 
-places = dict.fromkeys(
-    stint.place for stint in resolver.catalog if stint.kind != SUBMODULE and resolver.has_ended(stint)
-)
-answers = [resolver.resolve(place) for place in places]
-served = [answer for answer in answers if answer.is_served and not answer.place.module.endswith(".__main__")]
-reachable = [
-    answer for answer in served if resolver.resolve(answer.place._replace(name="")).status in ("present", "served")
-]
-wrong = {str(answer.place): problem for answer in reachable if (problem := check(answer))}
+def try_import(module, name):
+    """The object, or the ImportError."""
+    namespace = {}
+    try:
+        exec(f"from {module} import {name} as found" if name else f"import {module} as found", namespace)
+    except ImportError as error:
+        return error
+    return namespace["found"]
+
+
+def judge_move(old, name, new):
+    home = load(new)
+    if home is None or not hasattr(home, name):
+        return "unloadable"
+    if load(old) is None and not unloadable[old][0].startswith("ModuleNotFoundError: No module named 'vllm"):
+        return "unloadable"
+    return "same" if try_import(old, name) is getattr(home, name) else f"{old}:{name}"
+
+
+def judge_import(module, name):
+    found = try_import(module, name)
+    return str(found) if isinstance(found, ImportError) else "works"
+
+
+with open(sys.argv[1]) as file:
+    questions = json.load(file)
+load("vllm.entrypoints.llm")  # Some of vLLM's modules can only be imported after others.
+before = {name: dict(vars(module)) for name, module in sys.modules.items() if name.startswith("vllm.")}
+
+ended = (stint.place for stint in resolver.catalog if stint.kind != SUBMODULE and resolver.has_ended(stint))
+served = [answer for answer in map(resolver.resolve, dict.fromkeys(ended)) if answer.is_served]
+served = [answer for answer in served if resolver.resolve(Place(answer.place.module)).status in ("present", "served")]
 result = {
-    "position": resolver.position,
     "served": len(served),
-    "reachable": len(reachable),
-    "wrong": wrong,
-    "unloadable": unloadable,
+    "wrong": {str(answer.place): problem for answer in served if (problem := problem_with(answer))},
+    "unloadable": dict(unloadable),
+    "unchecked": sum(
+        bool({answer.place.module, answer.home and answer.home.module} & set(unloadable)) for answer in served
+    ),
+    "moves": {release: [judge_move(*move) for move in moves] for release, moves in questions["moves"].items()},
+    "corpus": {f"{module}:{name}": judge_import(module, name) for module, name in questions["corpus"]},
+    "changed": [
+        f"{module}:{name}"
+        for module, names in before.items()
+        for name, value in names.items()
+        if callable(value) and name != "__getattr__" and vars(sys.modules[module]).get(name) is not value
+    ],
 }
-print(f"\nRESULT {json.dumps(result)}")
-sys.stdout.flush()
+print(f"\nRESULT {json.dumps(result)}", flush=True)
 os._exit(0)
