@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from aliasing.catalog.stints import Place
 from aliasing.survey.fingerprint import body_likeness, interface_likeness
@@ -43,6 +43,7 @@ class Evidence:
         self.moves: dict[Place, Place | None] = {}
         #: For each old module, how many of its definitions went to each new one.
         self.routes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._new_imports = grouped(new.imports, "module")
         self._importers: defaultdict[Place, list[Place]] = defaultdict(list)
         for importer, target in old.imports.items():
             if target not in new.definitions:
@@ -77,6 +78,14 @@ class Evidence:
                 return True
         return False
 
+    def surroundings(self, place: Place) -> Iterator[Place]:
+        """Every place for which ``followed`` or ``accompanied`` can hold, and the rest of its own module."""
+        for module in (place.module, *self.routes[place.module]):
+            yield from self.new_by_module[module]
+        for importer in (place, *self._importers.get(place, ())):
+            for module in (importer.module, *self.routes.get(importer.module, ())):
+                yield from map(self.new.imports.__getitem__, self._new_imports[module])
+
     def replaced_by_library(self, place: Place) -> Place | None:
         """The namesake outside vLLM that a module which imported ``place`` has taken to importing."""
         targets = (self.new.imports.get(importer) for importer in self._importers.get(place, ()))
@@ -84,7 +93,7 @@ class Evidence:
 
     def accompanied(self, place: Place, candidate: Place) -> bool:
         """Whether other definitions of its module went the same way."""
-        return self.routes[place.module][candidate.module] > 0
+        return candidate.module in self.routes[place.module]
 
     def same_file(self, place: Place, candidate: Place) -> bool:
         """Whether its module has gone, and most of that is in the candidate's, which is new."""

@@ -56,6 +56,8 @@ def _has_moved(evidence: Evidence, place: Place, candidate: Place) -> bool:
         is_state = place.name.startswith("_") and not place.name.isupper()  # such as ``_patched = False``
         telling = distinctive or (unique and not is_state)
         return followed or (likeness >= 0.3 if accompanied else likeness >= 0.6 and telling)
+    if definition.kind == "function" and interface < 0.4 and likeness < 0.75:
+        return False  # it takes other arguments and does other work
     if followed or accompanied:
         return likeness >= 0.25 or (interface >= 0.5 and (followed or likeness >= 0.15))
     if unique:

@@ -18,6 +18,15 @@ def is_for_one_platform(place: Place) -> bool:
     return bool(_platforms(place))
 
 
+def platform_variants(place: Place) -> list[Place]:
+    """Where the copies of ``place`` for other hardware would be."""
+    return [
+        Place(place.module.replace(f".{own}.", f".{other}."), place.name)
+        for own in sorted(_platforms(place))
+        for other in sorted(_PLATFORMS - {own})
+    ]
+
+
 def narrows_platform(place: Place, candidate: Place, namesakes: Iterable[Place]) -> bool:
     """Whether ``candidate`` is for other hardware than ``place``, or is one of several that share out its work."""
     before, after = _platforms(place), _platforms(candidate)

@@ -15,11 +15,7 @@ _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 def renames(evidence: Evidence) -> dict[Place, Place]:
     """Pairs of a departure and an arrival, each of which is clearly the other's best match."""
-    taken = set(evidence.moves.values())
-    arrivals = defaultdict(list)
-    for arrival in sorted(evidence.arrived - taken):
-        arrivals[evidence.new.definitions[arrival].kind].append(arrival)
-
+    arrivals = evidence.arrived - set(evidence.moves.values())
     forward: defaultdict[Place, dict[Place, float]] = defaultdict(dict)
     backward: defaultdict[Place, dict[Place, float]] = defaultdict(dict)
     for place in evidence.unsettled():
@@ -27,7 +23,7 @@ def renames(evidence: Evidence) -> dict[Place, Place]:
         if definition.per_file:
             continue
         size = definition.fingerprint.size
-        for arrival in arrivals[definition.kind]:
+        for arrival in arrivals.intersection(evidence.surroundings(place)):
             like_size = size / 2 <= evidence.new.definitions[arrival].fingerprint.size <= size * 2
             if like_size and arrival.name != place.name and _is_plausible(evidence, place, arrival):
                 score = evidence.likeness(place, arrival) + name_likeness(place.name, arrival.name) / 2

@@ -37,6 +37,8 @@ def returned_to(
             return place in arrived and likeness >= 0.5
         if lost.per_file or lost.fingerprint.size < DISTINCTIVE_SIZE or narrows_platform(former, place, namesakes):
             return False
+        if is_model_file(former.module) and is_for_one_platform(place) and not is_for_one_platform(former):
+            return False  # a port of the model to more hardware, begun from its old code
         if place in arrived and alone and len(namesakes) == 1 and likeness >= threshold:
             return True
         # A function that had several exact copies when it went, of which one is left, is as good as back.

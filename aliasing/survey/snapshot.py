@@ -10,6 +10,7 @@ from typing import NamedTuple
 from aliasing.catalog.stints import IMPORTED, Place
 from aliasing.survey.errors import SurveyError
 from aliasing.survey.fingerprint import Fingerprint
+from aliasing.survey.platforms import is_for_one_platform, platform_variants
 from aliasing.survey.references import HERE
 from aliasing.survey.scan import Binding, Scan, scan
 
@@ -108,27 +109,47 @@ class _Linker:
         return self._denoted[place]
 
     def _enter(self, place: Place, binding: Binding) -> Place | None:
+        """Record the name as a definition or as an import, and return what it denotes."""
         definitions = self._snapshot.definitions
-        targets = list(dict.fromkeys(filter(None, (self._follow(place.module, path) for path in binding.paths))))
+        branches = dict.fromkeys(self._follow(place.module, path) for path in binding.paths)
+        targets = [target for target in branches if target]
+        if binding.lazy:
+            targets = self._lazy_targets(place, targets)
         choices = tuple(target for target in targets if target in definitions)
-        if binding.kind == IMPORTED and len(choices) > 1:
-            chosen = definitions[choices[-1]]
-            definitions[place] = Definition(chosen.kind, chosen.fingerprint, choices=choices)
-        elif targets and (binding.kind == IMPORTED or self._is_second_name(place, binding, targets[0])):
-            target = (choices or targets)[0]
-            if target != Place(f"{place.module}.{place.name}"):  # else it is a package's own child
-                self._snapshot.imports[place] = target
-                if binding.lazy or binding.kind != IMPORTED or place.name in (self._scans[place.module].exported or ()):
-                    self._snapshot.offered.add(place)
-            return target
-        elif binding.kind == IMPORTED:
-            if not binding.lazy:
-                return None  # from a compiled module, or from one that is not surveyed
-            definitions[place] = Definition("value", binding.fingerprint, per_file=True)
-        else:
+
+        if binding.kind != IMPORTED:
+            if targets and self._is_second_name(place, binding, targets[0]):
+                return self._enter_import(place, binding, targets[0])
             stands_for = choices[0] if choices and binding.kind != "value" else None
             definitions[place] = Definition(binding.kind, binding.fingerprint, binding.per_file, stands_for)
+        elif len(choices) > 1:
+            chosen = definitions[choices[-1]]
+            definitions[place] = Definition(chosen.kind, chosen.fingerprint, choices=choices)
+        elif targets and (binding.lazy or len(branches) == 1 or not is_within(targets[0].module, ROOT)):
+            return self._enter_import(place, binding, (choices or targets)[0])
+        elif targets or binding.lazy:
+            # Its branches import different things, or its origin is computed: no one place can stand for it.
+            definitions[place] = Definition("value", binding.fingerprint, per_file=True)
+        else:
+            return None  # from a compiled module, or from one that is not surveyed
         return place
+
+    def _enter_import(self, place: Place, binding: Binding, target: Place) -> Place:
+        if target != Place(f"{place.module}.{place.name}"):  # else it is a package's own child
+            self._snapshot.imports[place] = target
+            if binding.lazy or binding.kind != IMPORTED or place.name in (self._scans[place.module].exported or ()):
+                self._snapshot.offered.add(place)
+        return target
+
+    def _lazy_targets(self, place: Place, targets: list[Place]) -> list[Place]:
+        """A ``__getattr__`` computes more than can be read from it."""
+        # It returns a private variable only after filling it in: ``current_platform`` is not ``_current_platform``.
+        targets = [target for target in targets if not (target.module == place.module and target.name[:1] == "_")]
+        # It picks the hardware's copy by a computed path, and shows type checkers just one.
+        if len(targets) == 1 and not is_for_one_platform(place):
+            variants = (self._follow(place.module, ".".join(other)) for other in platform_variants(targets[0]))
+            targets = list(dict.fromkeys([*filter(None, variants), *targets]))
+        return targets
 
     def _is_second_name(self, place: Place, binding: Binding, target: Place) -> bool:
         """``Old = New`` names a class, function or type again. ``DEFAULT = LIMIT`` is a constant of its own."""

@@ -19,6 +19,11 @@ NOT_SUCCESSORS = {
         "vllm.a:_STATE",
     ),
     "private flag": ({"a.py": "_patched = False"}, {"b.py": "_patched = False"}, "vllm.a:_patched"),
+    "import that depends on the hardware": (
+        {"a.py": "if cuda:\n from . import ops\nelse:\n from .xpu import A as ops", "ops.py": F, "xpu.py": A},
+        {"a.py": "", "ops.py": F, "xpu.py": A},
+        "vllm.a:ops",
+    ),
     "other hardware": (
         {"m/amd/ops.py": F, "m/nvidia/ops.py": F},
         {"m/nvidia/ops.py": F},
@@ -85,6 +90,14 @@ def test_changed_namesake_that_appears_long_after_is_new(survey):
 
 SHIM = "def __getattr__(name):\n if name == 'Old':\n  from vllm.b import A\n  return A"
 SELECTOR = "if rocm:\n from .amd.model import A\nelse:\n from .nvidia.model import A"
+LAZY_SELECTOR = """
+    if TYPE_CHECKING:
+        from .nvidia.model import A
+    __all__ = ["A"]
+    def __getattr__(name):
+        return getattr(import_module(f".{platform}.model", __name__), name)
+"""
+LAZY_VALUE = "_current = None\ndef __getattr__(name):\n if name == 'current':\n  fill()\n  return _current"
 
 SUCCESSORS = {
     "move": ([{"a.py": F + G}, {"a.py": G, "b.py": F}], "vllm.a:f", "vllm.b:f"),
@@ -144,6 +157,16 @@ SUCCESSORS = {
         [{"a.py": A}, {"m/__init__.py": SELECTOR, "m/amd/model.py": A, "m/nvidia/model.py": A}],
         "vllm.a:A",
         "vllm.m:A",
+    ),
+    "one for each hardware, lazily": (
+        [{"a.py": A}, {"m/__init__.py": LAZY_SELECTOR, "m/amd/model.py": A, "m/nvidia/model.py": A}],
+        "vllm.a:A",
+        "vllm.m:A",
+    ),
+    "lazy value, not the variable behind it": (
+        [{"p.py": LAZY_VALUE, "a.py": "from .p import current"}, {"p.py": LAZY_VALUE}],
+        "vllm.a:current",
+        "vllm.p:current",
     ),
     "taken over by a library": ([{"a.py": A}, {"a.py": "from lib.x import A"}, {}], "vllm.a:A", "lib.x:A"),
     "incidental import": ([{"a.py": "from .b import f", "b.py": F}, {"a.py": "", "c.py": F}], "vllm.a:f", "vllm.c:f"),

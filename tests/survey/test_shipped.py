@@ -33,9 +33,12 @@ REMOVED = [
     "model_executor.models.deepseek_v4:DeepseekV4Model",
     "model_executor.models.kimi_linear:KimiMoE",
     "models.qwen4_exp.nvidia.ops.qsa:qsa_mqa_paged",
+    "model_executor.models.deepseek_v4:_stage_deepseek_v4_mega_moe_inputs",
     # A like body under a new name, which does something else.
     "_custom_ops:gather_cache",
     "model_executor.layers.fused_moe.deep_gemm_mega_moe:get_deep_gemm_mega_moe_backend",
+    # It returned a group of tokenizers, and its namesake returns one.
+    "transformers_utils.tokenizer_group:init_tokenizer_from_configs",
     # Deleted.
     "adapter_commons.utils:add_adapter_worker",
     "adapter_commons.worker_manager:AbstractWorkerManager",
@@ -58,6 +61,8 @@ SERVED = {
     "entrypoints.openai.serving_engine:LoRAModulePath": "entrypoints.openai.models.protocol:LoRAModulePath",
     "entrypoints.openai.cli_args:make_arg_parser": "entrypoints.common.cli_args:make_arg_parser",
     "entrypoints.openai.api_server:cli_env_setup": "entrypoints.common.startup:cli_env_setup",
+    "attention.layer:current_platform": "platforms:current_platform",
+    "models.muse_spark:MuseSpark1xForCausalLM": "models.muse_spark:MuseSparkForCausalLM",
     "utils:cdiv": "utils.math_utils:cdiv",
     "utils:get_open_port": "utils.network_utils:get_open_port",
     "utils:STR_DTYPE_TO_TORCH_DTYPE": "utils.torch_utils:STR_DTYPE_TO_TORCH_DTYPE",
