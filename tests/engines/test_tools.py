@@ -163,6 +163,8 @@ def lab(engine, tmp_path_factory):
 
 def disagreement(lab, snippet, findings):
     """Check promises two things: that it fails without aliasing if there is a finding, and with it if that fails."""
+    if all("libcuda.so" in outcomes[snippet].get("error", "") for outcomes in (lab.plain, lab.active)):
+        return not snippet.startswith("from vllm.device_allocator.cumem ") and snippet  # It needs NVIDIA's driver.
     said = bool(findings), any(finding["fails"] for finding in findings)
     happened = "error" in lab.plain[snippet], "error" in lab.active[snippet]
     return said != happened and (snippet, brief(findings), lab.plain[snippet], lab.active[snippet])

@@ -109,6 +109,11 @@ def test_each_form_of_a_name(commands, code, expected):
         ("os.environ['VLLM_USE_V1'] = '1'", "VLLM_USE_V1 adapted"),
         ("ray.init(runtime_env={'env_vars': {'VLLM_USE_V1': '0'}})", "VLLM_USE_V1 removed"),
         ("class M:\n    def compute_logits(self, hidden, meta): ...", "compute_logits(sampling_metadata=) adapted"),
+        ("async def f(e: AsyncLLMEngine):\n    await e.get_tokenizer()", "await AsyncLLM.get_tokenizer() adapted"),
+        (
+            "class M:\n  def get_input_embeddings(s): ...\n  def compute_logits(s): ...",
+            "get_input_embeddings adapted",
+        ),
         ("model.compute_logits(hidden, None)", "compute_logits(sampling_metadata=) adapted"),
         ("model.compute_logits = lambda hidden, meta: hidden", "compute_logits(sampling_metadata=) adapted"),
         (

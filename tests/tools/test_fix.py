@@ -102,6 +102,10 @@ def test_left_alone(commands, code):
             "from vllm.lora import models, lora_model\n__all__ = ['models']\nlora_model.LoRAModel\n",
         ),
         (
+            "from vllm.lora import models as m\nlora_model = m.LoRAModel\n",
+            "from vllm.lora import lora_model as vllm_lora_model\nlora_model = vllm_lora_model.LoRAModel\n",
+        ),
+        (
             "import vllm.entrypoints.logger as log\nlog.RequestLogger = Mine\n",
             "import vllm.entrypoints.serve.utils.request_logger as log\nlog.RequestLogger = Mine\n",
         ),

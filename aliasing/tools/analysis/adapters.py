@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from aliasing.tools.analysis.findings import Judgement
+from aliasing.tools.analysis.library import Library
 
 #: Stands, among parameters, for positional arguments that no longer line up.
 POSITIONS = "*"
@@ -23,7 +24,11 @@ FORMS = (
         Form("executor", f"*Executor.{method}", ("non_block", "single_value"))
         for method in ("collective_rpc", "execute_model", "sample_tokens")
     ),
-    Form("rope", "get_rope", ("rotary_dim", "base", "rope_scaling", "partial_rotary_factor", POSITIONS)),
+    Form(
+        "rope",
+        "get_rope",
+        ("rotary_dim", "base", "rope_scaling", "partial_rotary_factor", "dual_chunk_attention_config", POSITIONS),
+    ),
     Form("weights", "AutoWeightsLoader", ("skip_prefixes", "skip_substrs")),
     Form("weights", "*Config.get_cache_scale"),
     Form("weights", "FusedMoE*.make_expert_params_mapping"),
@@ -47,3 +52,14 @@ def allow_for(judgement: Judgement, parameters: Collection[str] = ()) -> Judgeme
             message = judgement.message.partition(", so ")[0].removesuffix(".")
             return judgement._replace(status="adapted", message=f"{message}; aliasing adapts it.", fails=False)
     return judgement
+
+
+def old_embedding(method: str, members: Container[str], library: Library) -> Judgement | None:
+    """A model need not inherit from vLLM. It is known by its ``compute_logits``."""
+    if method != "get_input_embeddings" or "compute_logits" not in members or "embed_input_ids" in members:
+        return None
+    rank = library.resolver.catalog.rank
+    if rank(library.resolver.position.release) <= rank("0.11.0"):
+        return None
+    message = f"{method} was last in vLLM 0.11.0; it is now embed_input_ids."
+    return Judgement(method, "adapted", message, "embed_input_ids")

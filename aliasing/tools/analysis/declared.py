@@ -106,7 +106,7 @@ def noted(verdict: Verdict) -> Judgement:
 
 
 def _accepted(verdict: Verdict, remark: str = "") -> Judgement:
-    error = TypeError if verdict.kind in ("keyword", "position") else AttributeError
+    error = TypeError if verdict.kind in ("keyword", "position", "awaited") else AttributeError
     new = verdict.new if verdict.action == "translate" else ""
     return Judgement(verdict.label, "adapted", verdict.message + remark, new or None, error=error)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aliasing.catalog.stints import Place
 from aliasing.compat import verdicts
 from aliasing.patching.verdict import Verdict
-from aliasing.tools.analysis import declared, guards, logits
+from aliasing.tools.analysis import adapters, declared, guards, logits
 from aliasing.tools.analysis.calls import Calls, arguments_of
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement
@@ -27,6 +27,7 @@ from aliasing.tools.analysis.values import (
     Evaluator,
     Foreign,
     Instance,
+    Member,
     Module,
     Value,
     argument,
@@ -138,7 +139,8 @@ class Walker(ast.NodeVisitor):
         if node.name == logits.METHOD and self._checks_logits:
             self._add(node, logits.definition(node, self._is_for_vllm and cls is not None))
         elif cls is not None:
-            self._add(node, self._judges.members.override(cls, node, f"self.{node.name}" in self.source.text))
+            stale = self._judges.members.override(cls, node, f"self.{node.name}" in self.source.text)
+            self._add(node, stale or adapters.old_embedding(node.name, self._scope.bindings, self._library))
         # The body runs later, outside any handler that surrounds the definition.
         with self._within(Guard(self._guard.branch), self._scope.child(node)):
             self._visit(node.body)
@@ -159,6 +161,13 @@ class Walker(ast.NodeVisitor):
     def visit_NamedExpr(self, node: ast.NamedExpr) -> None:
         self._scope.bind(node.target.id, node.value)
         self.visit(node.value)
+
+    def visit_Await(self, node: ast.Await) -> None:
+        self.visit(node.value)
+        for value in self._values(node.value.func) if isinstance(node.value, ast.Call) else ():
+            if isinstance(value, Member) and (callee := self._judges.calls.callee(value)) and callee.owner:
+                verdict = self._judges.declared.in_force(verdicts.awaited(callee.owner.partition(".")[0], value.name))
+                self._add(node, verdict and declared.noted(verdict))
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         self._visit([*node.decorator_list, *node.bases, *node.keywords])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from aliasing.tools.analysis.scopes import Import
+from aliasing.tools.analysis.sources import Unreadable, parse
 from aliasing.tools.rewriting.text import Text
 
 _WIDTH = 88
@@ -44,9 +45,24 @@ def rewrite(text: Text, node: Import, entries: list[list[Entry]]) -> None:
         and len(modules) == 1
         and (None in modules) == isinstance(statement, cst.Import)
     ):
-        text.replace(node, parsed.code_for_node(_in_place(statement, [each[0] for each in entries])))
+        written = parsed.code_for_node(_in_place(statement, [each[0] for each in entries]))
     else:
-        text.replace(node, _split(text, node, statement, entries))
+        written = _split(text, node, statement, entries)
+    if not _says(written, {entry for each in entries for entry in each}):
+        raise Unreadable(f"has an import on line {node.lineno} that could not be rewritten")
+    text.replace(node, written)
+
+
+def _says(written: str, entries: set[Entry]) -> bool:
+    """Read the new statements back: a wrong import would be written without a word."""
+    body = parse("\n".join(line.strip() for line in re.split("[\r\n]+", written))).body
+    found = {
+        Entry(getattr(node, "module", None), alias.name, alias.asname)
+        for node in body
+        if isinstance(node, Import)
+        for alias in node.names
+    }
+    return bool(entries) and found == entries
 
 
 def _in_place(statement: cst.Import | cst.ImportFrom, entries: list[Entry]) -> cst.CSTNode:
@@ -56,7 +72,8 @@ def _in_place(statement: cst.Import | cst.ImportFrom, entries: list[Entry]) -> c
         return statement
     names = []
     for alias, entry in zip(statement.names, entries, strict=True):
-        local = (alias.asname or cst.AsName(cst.Name(entry.local))) if entry.local else None
+        name = cst.Name(entry.local) if entry.local else None
+        local = name and (alias.asname.with_changes(name=name) if alias.asname else cst.AsName(name))
         names.append(alias.with_changes(name=cst.parse_expression(entry.name), asname=local))
     return statement.with_changes(names=names)
 
