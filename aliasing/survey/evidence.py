@@ -60,6 +60,9 @@ class Evidence:
     def likeness(self, place: Place, candidate: Place) -> float:
         return body_likeness(self.old.definitions[place].fingerprint, self.new.definitions[candidate].fingerprint)
 
+    def identical(self, place: Place, candidate: Place) -> bool:
+        return self.old.definitions[place].fingerprint.digest == self.new.definitions[candidate].fingerprint.digest
+
     def interface(self, place: Place, candidate: Place) -> float:
         return interface_likeness(self.old.definitions[place].fingerprint, self.new.definitions[candidate].fingerprint)
 

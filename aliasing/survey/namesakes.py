@@ -38,6 +38,8 @@ def _is_foreign(place: Place, candidate: Place) -> bool:
 
 
 def _is_like(evidence: Evidence, place: Place, candidate: Place) -> bool:
+    if _is_foreign(place, candidate) and not evidence.identical(place, candidate):
+        return False  # the other model's variant
     if _is_newcomer(evidence, place, candidate):
         return _has_moved(evidence, place, candidate)
     return _was_copied(evidence, place, candidate)
@@ -69,7 +71,7 @@ def _was_copied(evidence: Evidence, place: Place, candidate: Place) -> bool:
     """It was there already: a copy made ahead of the deletion, unless it is an independent definition."""
     definition = evidence.old.definitions[place]
     likeness, followed = evidence.likeness(place, candidate), evidence.followed(place, candidate)
-    identical = definition.fingerprint.digest == evidence.new.definitions[candidate].fingerprint.digest
+    identical = evidence.identical(place, candidate)
     distinctive = definition.fingerprint.size >= DISTINCTIVE_SIZE
     if definition.kind == "value":
         return identical and (followed or distinctive)

@@ -69,7 +69,7 @@ def _is_plausible(evidence: Evidence, place: Place, arrival: Place) -> bool:
 
     definition, interface = evidence.old.definitions[place], evidence.interface(place, arrival)
     size, names = definition.fingerprint.size, name_likeness(place.name, arrival.name)
-    identical = definition.fingerprint.digest == evidence.new.definitions[arrival].fingerprint.digest
+    identical = evidence.identical(place, arrival)
     if _bare(place.name) == _bare(arrival.name):
         return interface >= 0.5
     if definition.kind == "value" or size < 12:

@@ -39,6 +39,11 @@ NOT_SUCCESSORS = {
         {"models/b.py": klass("A", extra=21)},
         "vllm.models.a:A",
     ),
+    "variant in a model forked just then": (
+        {"models/v4/ops.py": F},
+        {"models/v4/ops.py": "", "models/v41/ops.py": function("f", extra=1)},
+        "vllm.models.v4.ops:f",
+    ),
     "new model with a like class": (
         {"a.py": klass("OldMLP", "mlp")},
         {"b.py": klass("NewMLP", "mlp")},

@@ -34,6 +34,8 @@ REMOVED = [
     "model_executor.models.kimi_linear:KimiMoE",
     "models.qwen4_exp.nvidia.ops.qsa:qsa_mqa_paged",
     "model_executor.models.deepseek_v4:_stage_deepseek_v4_mega_moe_inputs",
+    # A later model's variant.
+    "models.deepseek_v4.common.ops.cache_utils:dequantize_and_gather_k_cache_triton",
     # A like body under a new name, which does something else.
     "_custom_ops:gather_cache",
     "model_executor.layers.fused_moe.deep_gemm_mega_moe:get_deep_gemm_mega_moe_backend",
@@ -122,6 +124,13 @@ def test_corpus_names_are_known(shipped):
         places = {Place(row["module"], row["name"]) for row in csv.DictReader(file, delimiter="\t")}
     assert len(places) > 400
     assert places - shipped.by_place.keys() == set()
+
+
+def test_audited_names_are_as_labelled(shipped):
+    lines = Path(__file__).with_name("audit.tsv").read_text().splitlines()
+    rows = [line.split("\t") for line in lines if not line.startswith("#")]
+    assert len(rows) >= 150
+    assert [name for _, label, name, _, home in rows if (shipped.now(name, NEWEST) == home) != (label == "right")] == []
 
 
 def test_file_is_sorted_and_reads_back():
