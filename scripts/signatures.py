@@ -40,13 +40,14 @@ _REQUIRED = "(required)"
 class Member(NamedTuple):
     position: int | None = None
     default: str | None = None
+    awaited: bool = False
 
 
 class Change(NamedTuple):
     owner: str  # "LLM" or "LLM.generate", or "envs"
     kind: str  # keyword, attribute or variable
     name: str
-    change: str  # removed, default or position
+    change: str  # removed, default, position, or awaited (no longer)
     last: str  # the last release before the change
     before: str
     after: str
@@ -139,12 +140,14 @@ def _parameters(source: Source, module: str, function: ast.FunctionDef | ast.Asy
 
 def _class_surface(source: Source, owner: str, ancestry: list[tuple[str, ast.ClassDef]]) -> Surface:
     attributes: set[str] = set()
+    awaited: dict[str, bool] = {}
     fields: dict[str, str] = {}
     methods: dict[str, dict[str, Member]] = {}
     for module, cls in ancestry:
         for node in cls.body:
             attributes.update(_bound(node))
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                awaited[node.name] = isinstance(node, ast.AsyncFunctionDef)
                 if not any(ast.unparse(mark).endswith(("property", ".setter")) for mark in node.decorator_list):
                     methods[node.name] = _parameters(source, module, node)
                 for part in ast.walk(node):
@@ -153,11 +156,11 @@ def _class_surface(source: Source, owner: str, ancestry: list[tuple[str, ast.Cla
                             attributes.add(name)
             elif isinstance(node, ast.AnnAssign):
                 text = ast.unparse(node)
-                if "init=False" not in text and "ClassVar" not in text:
+                if not any(mark in text for mark in ("init=False", "ClassVar", "PrivateAttr")):
                     fields.update(dict.fromkeys(_bound(node), source.default(module, node.value)))
     built = {name: Member(index, default) for index, (name, default) in enumerate(fields.items())}
     surface = {(owner, "keyword", name): member for name, member in methods.pop("__init__", built).items()}
-    surface |= {(owner, "attribute", name): Member() for name in attributes}
+    surface |= {(owner, "attribute", name): Member(awaited=awaited.get(name, False)) for name in attributes}
     for method, parameters in methods.items():
         if not method.startswith("_"):
             surface |= {(f"{owner}.{method}", "keyword", name): member for name, member in parameters.items()}
@@ -166,7 +169,8 @@ def _class_surface(source: Source, owner: str, ancestry: list[tuple[str, ast.Cla
 
 def surface(root: Path) -> Surface:
     """Every public parameter, attribute and variable of one release."""
-    source, found = Source(root), Surface()
+    source = Source(root)
+    found: Surface = {}
     for owner, modules in CLASSES.items():
         ancestry = next(filter(None, (source.ancestry(module, owner) for module in modules)), [])
         found |= _class_surface(source, owner, ancestry)
@@ -188,23 +192,26 @@ def changes(surfaces: dict[str, Surface]) -> Iterator[Change]:
         if cls in _EXTENDS and any((_EXTENDS[cls] + dot + method, kind, name) in found for found in surfaces.values()):
             continue
         history = [(version, found[key]) for version, found in surfaces.items() if key in found]
-        if key not in newest:
+        now = newest.get(key)
+        if now is None:
             # The verdict on a method covers its parameters, and that on a field its attribute.
-            field = kind == "attribute" and any((owner, "keyword", name) in found for found in surfaces.values())
-            covered = (
-                (cls, "attribute", method) not in newest if method else field and (owner, "keyword", name) not in newest
-            )
-            if not covered:
-                yield Change(*key, "removed", history[-1][0], history[-1][1].default or "", "")
-            continue
-        for (version, before), (_, after) in itertools.pairwise(history):
+            if method and (cls, "attribute", method) not in newest:
+                continue
+            field = (owner, "keyword", name)
+            if kind == "attribute" and field not in newest and any(field in found for found in surfaces.values()):
+                continue
+            yield Change(*key, "removed", history[-1][0], history[-1][1].default or "", "")
+        for (version, before), (_, after) in itertools.pairwise(history if now else ()):
             if before.default != after.default and before.default != _REQUIRED:
                 yield Change(*key, "default", version, str(before.default), str(after.default))
-        moves = [pair for pair in itertools.pairwise(history) if pair[0][1].position not in (None, pair[1][1].position)]
-        if moves:
-            (version, before), (_, after) = moves[-1]
-            place = "keyword only" if after.position is None else str(after.position)
-            yield Change(*key, "position", version, str(before.position), place)
+            if before.awaited and not after.awaited:
+                yield Change(*key, "awaited", version, "", "")
+        # A removed parameter has moved only if another now takes what is passed in its place.
+        taken = {member.position for other, member in newest.items() if other[0] == owner}
+        places = [(version, old.position) for version, old in history if old.position is not None]
+        if moves := [(version, at) for version, at in places if (at != now.position if now else at in taken)]:
+            place = "" if now is None else "keyword only" if now.position is None else str(now.position)
+            yield Change(*key, "position", moves[-1][0], str(min(at for _, at in moves)), place)
 
 
 def read_changes() -> list[Change]:

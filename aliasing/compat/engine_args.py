@@ -14,12 +14,13 @@ from aliasing.patching.keywords import Translator
 
 _COMMON = [row for row in ROWS if row.owner == "EngineArgs" and row.kind == "keyword"]
 _ASYNC = [*_COMMON, *(row for row in ROWS if row.owner == "AsyncEngineArgs")]
+_SERVER = [row for row in ROWS if row.owner == "vllm serve"]
 
 
 def adapt(module: ModuleType, edits: Edits) -> None:
     classes.adapt_record(module.EngineArgs, ROWS, edits)
     classes.adapt_record(module.AsyncEngineArgs, ROWS, edits, inherited=_COMMON)
-    for cls, rows in ((module.EngineArgs, _COMMON), (module.AsyncEngineArgs, _ASYNC)):
+    for cls, rows in ((module.EngineArgs, _COMMON), (module.AsyncEngineArgs, [*_ASYNC, *_SERVER])):
         calls.wrap_method(cls, "add_cli_args", edits, functools.partial(_with_old_flags, Translator(cls, rows)))
     calls.wrap_method(module.EngineArgs, "from_cli_args", edits, _with_old_attributes)
 

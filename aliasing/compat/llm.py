@@ -1,4 +1,4 @@
-"""``LLM`` and ``AsyncLLM``: their verdicts, and two changes that no row can express."""
+"""``LLM`` and ``AsyncLLM``: their verdicts, and the two changes that need code of their own."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from aliasing import notices
 from aliasing.compat import classes
 from aliasing.compat.verdicts.engines import ROWS
 from aliasing.patching import calls
 from aliasing.patching.edits import Edits
+from aliasing.patching.keywords import note_use
 
 
 def adapt_llm(module: ModuleType, edits: Edits) -> None:
@@ -34,7 +34,7 @@ def _compilation_keys(args: tuple[Any, ...], kwargs: dict[str, Any]) -> calls.Ar
 
 
 def _awaitable_on_demand(get_tokenizer: calls.Function) -> calls.Function | None:
-    """It was a coroutine until 0.13.0. Only the caller's next instruction tells which of the two it expects."""
+    """It was a coroutine until 0.14.1. Only the caller's next instruction tells which of the two it expects."""
     if inspect.iscoroutinefunction(get_tokenizer):
         return None
 
@@ -44,7 +44,7 @@ def _awaitable_on_demand(get_tokenizer: calls.Function) -> calls.Function | None
     @functools.wraps(get_tokenizer)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if _awaits_result(sys._getframe(1)):
-            notices.legacy_use("await AsyncLLM.get_tokenizer()", "AsyncLLM.get_tokenizer(), with no await")
+            note_use(next(row for row in ROWS if row.kind == "awaited"))
             return later(*args, **kwargs)
         return get_tokenizer(*args, **kwargs)
 

@@ -21,6 +21,7 @@ _TAIL = ("dtype", "partial_rotary_factor", "dual_chunk_attention_config")
 _UNTIL_0_11 = ("head_size", "rotary_dim", "max_position", "base", "is_neox_style", "rope_scaling", *_TAIL)
 _IN_0_12 = ("head_size", "rotary_dim", "max_position", "is_neox_style", "rope_parameters", *_TAIL)
 _LOST = frozenset({"rotary_dim", "base", "rope_scaling", "partial_rotary_factor"})
+_UNKNOWN = "get_rope takes neither base nor rope_parameters"
 
 # YaRN has since come to read these. The old function ignored them.
 _NEW_TO_YARN = ("attention_factor", "truncate", "mscale", "mscale_all_dim", "apply_yarn_scaling")
@@ -32,8 +33,6 @@ def adapt(module: ModuleType, edits: Edits) -> None:
     accepted = accepted_keywords(get_rope)
     if "base" in accepted:
         raise NotNeeded("this vLLM's get_rope still takes base")
-    if "rope_parameters" not in accepted:
-        raise UnknownShape("get_rope takes neither base nor rope_parameters")  # A legacy keyword raises TypeError.
     lost = _LOST.difference(accepted)
 
     @functools.wraps(get_rope)
@@ -42,12 +41,16 @@ def adapt(module: ModuleType, edits: Edits) -> None:
         neox = 3 if "rotary_dim" in accepted else 2
         if lost.isdisjoint(kwargs) and (len(args) <= neox or isinstance(args[neox], bool)):
             return get_rope(*args, **kwargs)
+        if "rope_parameters" not in accepted:
+            raise TypeError(f"aliasing cannot adapt this call: {_UNKNOWN}")
         notices.legacy_use("get_rope(rotary_dim=, base=, rope_scaling=)", "get_rope(rope_parameters=)")
         has_base = "base" in kwargs or (len(args) > 3 and not isinstance(args[3], bool))
         names = (_UNTIL_0_11 if has_base else _IN_0_12)[: len(args)]
         return get_rope(**_current(module, accepted, dict(**dict(zip(names, args, strict=True)), **kwargs)))
 
     edits.rebind(module, "get_rope", wrapper)
+    if "rope_parameters" not in accepted:
+        raise UnknownShape(_UNKNOWN)
 
 
 def _current(module: ModuleType, accepted: Collection[str], old: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from aliasing.patching.keywords import accepted_keywords
 
 _CONFIGS = "vllm.transformers_utils.config"
 _OLD = ("rope_scaling", "rope_theta")
+_UNKNOWN = "ModelConfig applies hf_overrides in an unknown way"
 
 
 def adapt_values(configs: ModuleType, edits: Edits) -> None:
@@ -43,8 +44,10 @@ def adapt_values(configs: ModuleType, edits: Edits) -> None:
 
 def adapt_dicts(model: ModuleType, edits: Edits) -> None:
     _require_change()
-    if not hasattr(model.ModelConfig, "_apply_dict_overrides"):
-        raise UnknownShape("ModelConfig has no _apply_dict_overrides")
+    passes_values = "hf_overrides_kw" in accepted_keywords(sys.modules[_CONFIGS].get_config)
+    if not passes_values or not hasattr(model.ModelConfig, "_apply_dict_overrides"):
+        calls.wrap_method(model.ModelConfig, "__post_init__", edits, _refusing)
+        raise UnknownShape(_UNKNOWN)
 
     def wrap(apply: calls.Function) -> calls.Function:
         @functools.wraps(apply)
@@ -54,6 +57,16 @@ def adapt_dicts(model: ModuleType, edits: Edits) -> None:
         return wrapper
 
     calls.wrap_method(model.ModelConfig, "_apply_dict_overrides", edits, wrap)
+
+
+def _refusing(post_init: calls.Function) -> calls.Function:
+    @functools.wraps(post_init)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(self.hf_overrides, Mapping) and _split(self.hf_overrides)[0]:
+            raise TypeError(f"aliasing cannot adapt rope_scaling or rope_theta: {_UNKNOWN}. Use rope_parameters.")
+        return post_init(self, *args, **kwargs)
+
+    return wrapper
 
 
 def _require_change() -> None:

@@ -72,7 +72,7 @@ def execute_method(self: Any, method: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 @functools.cache
-def _helpers() -> tuple[calls.Function, type]:
+def _helpers() -> tuple[calls.Function, Any]:
     from vllm.v1.outputs import AsyncModelRunnerOutput
     from vllm.v1.serial_utils import run_method
 

@@ -18,7 +18,10 @@ class Translator:
     def __init__(self, target: Any, verdicts: Iterable[Verdict]) -> None:
         self.target = target
         self.accepted = accepted_keywords(target)
-        self.verdicts = {row.name: row for row in verdicts if row.name not in self.accepted and self._has_target(row)}
+        lost = [row for row in verdicts if row.name not in self.accepted]
+        #: Renames of which the target has neither name: it is older than both, or has changed again.
+        self.orphans = [row for row in lost if row.is_rename and row.new not in self.accepted]
+        self.verdicts = {row.name: row for row in lost if row not in self.orphans}
         self.names = frozenset(self.verdicts)
 
     def translate(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -46,23 +49,25 @@ class Translator:
         return found
 
     def merge(self, verdict: Verdict, found: Mapping[str, Any], into: dict[str, Any], overwrite: bool = False) -> None:
+        nested: dict[str, dict[str, Any]] = {}  # A holder's keys go in together, since it may check them together.
         for path, value in found.items():
             name, _, key = path.partition(".")
             if name not in self.accepted:
                 raise TypeError(f"{verdict.message} This release has no {name}.")
-            default = default_of(self.target, name)
-            before = into.get(name, ABSENT)
-            if isinstance(value, Derived):
-                value = value.value
-            elif key:
-                holder = default if before is ABSENT or before is None else before
-                value = _with_key(verdict, holder, path, value, overwrite)
-            elif not overwrite:
-                _require_agreement(verdict, path, before, value, default)
-            into[name] = value
+            if key:
+                nested.setdefault(name, {})[key] = value
+            elif isinstance(value, Derived):
+                into[name] = value.value
+            else:
+                if not overwrite:
+                    _require_agreement(verdict, name, into.get(name), value, default_of(self.target, name))
+                into[name] = value
+        for name, settings in nested.items():
+            holder = default_of(self.target, name) if into.get(name) is None else into[name]
+            into[name] = _with_settings(verdict, name, holder, settings, overwrite)
 
     def undoing(self, verdict: Verdict, value: Any, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The defaults of the new arguments that an old one set, for when it is put back to its own default."""
+        """The defaults of the new arguments that an old one set, for when it is given another value."""
         undone = {}
         for path in verdict.convert(value, given) if verdict.convert else [verdict.new]:
             name, _, key = path.partition(".")
@@ -74,10 +79,6 @@ class Translator:
             else:
                 undone[path] = default_of(type(given[name]), key)
         return undone
-
-    def _has_target(self, verdict: Verdict) -> bool:
-        """False for a rename that belongs to a later release than the target does."""
-        return not verdict.is_rename or verdict.new in self.accepted
 
 
 def note_use(verdict: Verdict, warn: bool = False) -> None:
@@ -110,25 +111,25 @@ def default_of(target: Any, name: str) -> Any:
     return ABSENT if field.default is dataclasses.MISSING else field.default
 
 
-def _with_key(verdict: Verdict, holder: Any, path: str, value: Any, overwrite: bool) -> Any:
-    """A copy of a mapping or a dataclass, with one more setting."""
-    name, _, key = path.partition(".")
-    if holder is ABSENT or holder is None or isinstance(holder, Mapping):
-        holder = dict(holder) if isinstance(holder, Mapping) else {}
-        if not overwrite:
-            _require_agreement(verdict, path, holder.get(key, ABSENT), value, None)
-        return {**holder, key: value}
-    if isinstance(holder, type) or not dataclasses.is_dataclass(holder) or key not in holder.__dataclass_fields__:
-        raise TypeError(f"{verdict.message} The {name} here, a {type(holder).__name__}, cannot take {key}.")
-    default = default_of(type(holder), key)
-    if not overwrite and getattr(holder, key) != default:  # An object cannot tell a default from a choice.
-        _require_agreement(verdict, path, getattr(holder, key), value, default)
-    return dataclasses.replace(holder, **{key: value})
+def _with_settings(verdict: Verdict, name: str, holder: Any, settings: dict[str, Any], overwrite: bool) -> Any:
+    """A copy of a mapping or a dataclass, with these settings."""
+    if holder is ABSENT or holder is None:
+        return settings
+    for key, value in settings.items():
+        if isinstance(holder, Mapping):
+            before, default = holder.get(key), None
+        elif not isinstance(holder, type) and key in getattr(holder, "__dataclass_fields__", ()):
+            before, default = getattr(holder, key), default_of(type(holder), key)
+        else:
+            raise TypeError(f"{verdict.message} The {name} here, a {type(holder).__name__}, cannot take {key}.")
+        if not overwrite and before != default:  # An object cannot tell a default from a choice.
+            _require_agreement(verdict, f"{name}.{key}", before, value, default)
+    return {**holder, **settings} if isinstance(holder, Mapping) else dataclasses.replace(holder, **settings)
 
 
 def _require_agreement(verdict: Verdict, path: str, before: Any, value: Any, default: Any) -> None:
     # Callers pass "auto" and its like on for "not set". A switch has no such value.
-    unset = before is ABSENT or before is None or (not isinstance(default, bool) and before == default)
+    unset = before is None or (not isinstance(default, bool) and before == default)
     if not unset and before is not value and before != value:
         raise TypeError(
             f"{verdict.label} asks for {path}={value!r}, in conflict with {path}={before!r}. Give only one."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from aliasing.patching.edits import Edits
 from aliasing.patching.keywords import Translator, note_use
@@ -63,22 +63,36 @@ class LostField(LostAttribute):
             setattr(instance, verdict.new, value)
             return
         fields = {name: getattr(instance, name) for name in translator.accepted if hasattr(instance, name)}
+        before = dict(fields)
         found = translator.convert(verdict, value, fields)
-        if not found and verdict.action == "translate" and not verdict.is_inert(now := self._read(instance)):
-            found = translator.undoing(verdict, now, fields)
+        if verdict.action == "translate" and not verdict.is_inert(now := self._read(instance)):
+            translator.merge(verdict, translator.undoing(verdict, now, fields), fields, overwrite=True)
         translator.merge(verdict, found, fields, overwrite=True)
-        for name in {path.partition(".")[0] for path in found}:
-            setattr(instance, name, fields[name])
+        for name, field in fields.items():
+            if field is not before.get(name):
+                setattr(instance, name, field)
 
-    def __delete__(self, instance: Any) -> None:
-        """``mock.patch.object`` deletes what it did not find in the object's own ``__dict__``."""
-        self.__set__(instance, self._default())
+
+class OrphanedField:
+    """Its successor is missing too. All that can be done is to keep an assignment from being ignored."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self._message = f"{verdict.message} This release has neither."
+
+    def __get__(self, instance: Any, owner: type | None = None) -> NoReturn:
+        raise AttributeError(self._message)
+
+    def __set__(self, instance: Any, value: Any) -> NoReturn:
+        raise TypeError(self._message)
 
 
 def add_fields(cls: type, translator: Translator, renames: Iterable[Verdict], edits: Edits) -> None:
     for verdict in (*translator.verdicts.values(), *renames):
         if not _has(cls, verdict.name):
             edits.set(cls, verdict.name, LostField(verdict, translator))
+    for verdict in translator.orphans:
+        if not _has(cls, verdict.name):
+            edits.set(cls, verdict.name, OrphanedField(verdict))
 
 
 def add_attributes(cls: type, verdicts: Iterable[Verdict], edits: Edits) -> None:

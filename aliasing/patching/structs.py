@@ -13,7 +13,7 @@ from typing import Any
 
 from aliasing.imports.locate import is_running
 from aliasing.patching.calls import name_arguments
-from aliasing.patching.edits import Edits
+from aliasing.patching.edits import Edits, UnknownShape
 from aliasing.patching.keywords import Translator
 from aliasing.patching.verdict import Verdict
 
@@ -23,7 +23,7 @@ _MARK = "_aliasing_metaclass"
 def adapt_struct(module: ModuleType, name: str, verdicts: Sequence[Verdict], edits: Edits) -> None:
     cls = vars(module)[name]
     names = Translator(cls, verdicts).names
-    if not names:
+    if not names or not hasattr(cls, "__struct_fields__"):
         return
     if not hasattr(type(cls), _MARK):
         if why := _obstacle(module, name):
@@ -54,7 +54,10 @@ def _replace(module: ModuleType, name: str) -> Any:
     original = vars(module)[name]
     metaclass = type(type(original).__name__, (type(original),), {_MARK: True, "__module__": __name__})
     namespace = {"__module__": original.__module__, "__qualname__": original.__qualname__, "__doc__": original.__doc__}
-    cls = metaclass(name, (original,), namespace)
+    try:
+        cls = metaclass(name, (original,), namespace)
+    except TypeError as error:
+        raise UnknownShape(f"{name} cannot be subclassed: {error}") from error
     cls.__annotations__ = original.__annotations__
     # They would otherwise be hidden by those that the metaclass generates.
     for special in ("__eq__", "__hash__", "__repr__"):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 Action = Literal["translate", "drop", "refuse", "note"]
-Kind = Literal["keyword", "attribute", "variable", "default", "position"]
+Kind = Literal["keyword", "attribute", "variable", "default", "position", "awaited"]
 
 #: From the old value and the other arguments, to the new arguments. ``"a.b"`` is the key or field ``b`` of ``a``.
 Convert = Callable[[Any, Mapping[str, Any]], Mapping[str, Any]]
@@ -49,6 +49,10 @@ class Verdict(NamedTuple):
     def label(self) -> str:
         if self.kind == "position":
             return f"{self.owner}(positional arguments)"
+        if " " in self.owner:  # a command
+            return f"{self.owner} --{self.name.replace('_', '-')}"
+        if self.kind == "awaited":
+            return f"await {self.owner}.{self.name}()"
         if self.kind == "variable":
             return self.name
         return f"{self.owner}.{self.name}" if self.kind == "attribute" else f"{self.owner}({self.name}=)"
@@ -57,7 +61,8 @@ class Verdict(NamedTuple):
     def message(self) -> str:
         """One or two sentences for a warning, an error or a finding."""
         if self.kind in ("default", "position"):
-            return f"{self.label} changed after release {self.last}: {self.reason}."
+            what = f"The default of {self.label}" if self.kind == "default" else self.label
+            return f"{what} changed after release {self.last}: {self.reason}."
         if self.action == "translate":
             outcome = f"it is now {self.new}" + (f" ({self.reason})" if self.reason else "")
         elif self.action == "drop":

@@ -45,6 +45,7 @@ PATHS = {
         "vllm.lora.worker_manager.LRUCacheWorkerLoRAManager",
     ),
     "envs": ("vllm.envs",),
+    "vllm serve": (),
 }
 
 #: Owners whose keywords are also their objects' attributes.
@@ -81,6 +82,11 @@ def attribute(owner: str, name: str) -> Verdict | None:
 def variable(name: str) -> Verdict | None:
     """Setting one whose action is ``refuse`` only warns. Reading one works if it has ``inert`` values or ``read``."""
     return next(iter(_select("envs", "variable", name)), None)
+
+
+def awaited(owner: str, name: str) -> Verdict | None:
+    """For a method that is no longer a coroutine."""
+    return next(iter(_select(owner, "awaited", name)), None)
 
 
 def position(owner: str) -> Verdict | None:

@@ -37,7 +37,7 @@ def _task(task: Any, given: _Arguments) -> _Arguments:
 
 def _read_task(arguments: Any) -> str | None:
     if arguments.runner == "pooling":
-        return {"auto": "score", "none": "reward"}.get(arguments.convert, arguments.convert)
+        return {"auto": "score", "none": "reward"}.get(arguments.convert, str(arguments.convert))
     return None if arguments.runner == "auto" else str(arguments.runner)
 
 
@@ -250,6 +250,9 @@ ROWS = (
         "string",
         use="chat_template_content_format of chat() or of the server",
     ),
+    # Flags of the server that were never engine arguments.
+    Rows("vllm serve").drop("disable_frontend_multiprocessing", "0.18.1", _V0, False),
+    Rows("vllm serve").refuse("prompt_adapters", "0.9.2", _PROMPT_ADAPTERS, None, use="--lora-modules"),
     Rows("EngineArgs", "attribute").refuse(
         "get_chunked_prefill_prefix_caching_defaults",
         "0.11.2",

@@ -120,6 +120,7 @@ ROWS = (
     _llm.refuse("DEPRECATE_INIT_POSARGS", "0.9.0.1", "its warnings are gone", use="ALIASING_WARN"),
     _async.translate("get_model_config", "0.11.0", "model_config", read=_method(lambda engine: engine.model_config)),
     _async.translate("get_vllm_config", "0.11.0", "vllm_config", read=_method(lambda engine: engine.vllm_config)),
+    Rows("AsyncLLM", "awaited").translate("get_tokenizer", "0.14.1", "get_tokenizer(), with no await"),
     _async.translate("processor", "0.13.0", "input_processor"),
     _async.refuse(
         "get_decoding_config", "0.10.2", "the V1 engine never had it", use="vllm_config.structured_outputs_config"
@@ -155,7 +156,8 @@ ROWS = (
         False,
         convert=lambda value, given: {"mode": "wait"},
     ),
-    # compat/worker.py applies these three itself.
+    # compat/worker.py applies these four itself.
+    Verdict("WorkerWrapperBase", "position", "", "translate", "0.13.0", reason="vllm_config no longer comes first"),
     Rows("WorkerWrapperBase").drop("vllm_config", "0.13.0", "init_worker supplies the configuration"),
     _wrapper.translate("execute_method", "0.17.1", "run_method(wrapper, …)"),
     _wrapper.translate("adjust_rank", "0.17.1", "an assignment to rpc_rank"),

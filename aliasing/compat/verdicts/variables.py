@@ -6,7 +6,7 @@ Read from ``vllm.envs``, one with a default here gives its value, and any other 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, get_args
 
 from aliasing.patching.verdict import Rows, Verdict
 
@@ -26,6 +26,14 @@ def _backend(name: str, given: Any) -> dict[str, Any]:
 
     backend = AttentionConfig(backend=name.removesuffix("_VLLM_V1")).backend
     return {"attention_backend" if given.get("attention_backend") else "attention_config.backend": backend}
+
+
+def _all2all(name: str, given: Any) -> dict[str, Any]:
+    from vllm.config.parallel import All2AllBackend
+
+    if name not in get_args(All2AllBackend):
+        raise ValueError("there is no such backend")
+    return {"all2all_backend": name}
 
 
 def _torch_profiler(folder: str, given: Any) -> dict[str, Any]:
@@ -87,7 +95,7 @@ ROWS = (
     _profiler("TORCH_PROFILER_DISABLE_ASYNC_LLM", "ignore_frontend", False),
     _profiler("PROFILER_DELAY_ITERS", "delay_iterations", 0),
     _profiler("PROFILER_MAX_ITERS", "max_iterations", 0),
-    _rows.translate("VLLM_ALL2ALL_BACKEND", "0.15.1", "all2all_backend", None),
+    _rows.translate("VLLM_ALL2ALL_BACKEND", "0.15.1", "all2all_backend", None, convert=_all2all),
     _rows.translate("VLLM_MM_INPUT_CACHE_GIB", "0.12.0", "mm_processor_cache_gb", 4),
     _rows.translate("VLLM_MM_HASHER_ALGORITHM", "0.29.0", "mm_hasher_algorithm", "blake3"),
     _rows.translate(
