@@ -110,10 +110,9 @@ def test_stubs_replace_their_own_files_and_no_others(installed):
     assert installed.run("stubs", "out").status == 0
     out = installed.path / "out"
     assert "from vllm.lora.lora_model import LoRAModel as LoRAModel\n" in (out / "vllm/lora/models.pyi").read_text()
-    there = [
-        (out / name).exists() for name in ("torch.pyi", "vllm/stale", "vllm/__init__.pyi", "vllm/lora/__init__.pyi")
-    ]
-    assert there == [True, False, False, False]
+    there = [(out / name).exists() for name in ("torch.pyi", "vllm/stale", "vllm/lora/__init__.pyi")]
+    assert there == [True, False, True]
+    assert not list(out.rglob("*.py"))  # which would hide vLLM from Python itself
 
 
 def test_member_history_is_read_from_source_text():

@@ -1,0 +1,1 @@
+"""The text of the files that ``stubs`` writes."""
