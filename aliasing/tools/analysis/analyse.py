@@ -15,7 +15,8 @@ from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Judgement, Unread
 from aliasing.tools.analysis.library import Library
 from aliasing.tools.analysis.sources import Source, Unreadable, read_source
-from aliasing.tools.analysis.walker import Judges, Located, Walker
+from aliasing.tools.analysis.traversal import Judges, Located
+from aliasing.tools.analysis.walker import Walker
 from aliasing.tools.target import resolver_for
 
 Progress = Callable[[Sequence[str]], Iterable[str]]

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from aliasing.catalog.stints import Place
 from aliasing.tools.analysis.library import Step, is_vllm
+from aliasing.tools.analysis.traversal import Judges
 from aliasing.tools.analysis.values import Module
-from aliasing.tools.analysis.walker import Judges
 
 
 class Destinations:

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from aliasing.catalog.stints import Place
 from aliasing.tools.analysis.library import is_vllm
+from aliasing.tools.analysis.name_uses import Chain, Imported
 from aliasing.tools.analysis.scopes import Import, bound_name
-from aliasing.tools.analysis.walker import Chain, Imported, Judges, Located, Walker
+from aliasing.tools.analysis.traversal import Judges, Located
+from aliasing.tools.analysis.walker import Walker
 from aliasing.tools.rewriting import statements
 from aliasing.tools.rewriting.destinations import Destinations
 from aliasing.tools.rewriting.statements import Entry
