@@ -45,6 +45,7 @@ def test_current_and_unrelated_code_has_no_finding(commands, code):
         ("def f():\n    global vllm\n    import vllm\ndef g():\n    vllm.lora.models.LoRAModel", [MODEL]),
         ("import vllm\nf'{vllm.lora.models.LoRAModel}'", [MODEL]),
         ("import vllm\nvllm.lora.models.LongContextLoRAContext = 1", [f"{GONE} fails"]),
+        ("import vllm\ndef f():\n    a: vllm.lora.models.LongContextLoRAContext", [f"{GONE} guarded"]),
         ("import vllm.no_such_module", ["vllm.no_such_module unknown fails"]),
         ("from vllm import NoSuchName", ["vllm:NoSuchName unknown fails"]),
         ("from vllm.model_executor import SamplingMetadata", ["vllm.model_executor:SamplingMetadata adapted"]),

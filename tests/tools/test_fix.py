@@ -106,6 +106,10 @@ def test_left_alone(commands, code):
             "from vllm.lora import lora_model as vllm_lora_model\nlora_model = vllm_lora_model.LoRAModel\n",
         ),
         (
+            "from __future__ import annotations\nimport vllm.lora.models\nm: vllm.lora.models.LoRAModel\n",
+            "from __future__ import annotations\nimport vllm.lora.lora_model\nm: vllm.lora.lora_model.LoRAModel\n",
+        ),
+        (
             "import vllm.entrypoints.logger as log\nlog.RequestLogger = Mine\n",
             "import vllm.entrypoints.serve.utils.request_logger as log\nlog.RequestLogger = Mine\n",
         ),

@@ -16,9 +16,10 @@ _EXITS = frozenset({"exit", "_exit", "quit", "abort"})
 class Guard(NamedTuple):
     branch: bool = False  # The code may never run on this vLLM.
     caught: tuple[type, ...] = ()
+    unevaluated: bool = False  # It is an annotation, which is harmless, but is no reason not to rewrite it.
 
     def covers(self, error: type[Exception] | None) -> bool:
-        return self.branch or (error is not None and issubclass(error, self.caught))
+        return self.branch or self.unevaluated or (error is not None and issubclass(error, self.caught))
 
     def catching(self, errors: Iterable[type]) -> Guard:
         return self._replace(caught=(*self.caught, *errors))

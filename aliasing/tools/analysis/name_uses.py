@@ -119,7 +119,8 @@ class NameUses(Traversal):
         passed = links[: len(steps) - 1]
         if isinstance(root, ast.Name):
             is_sure = self._values(root) == [module]
-            self.chains.append(Chain(root, passed, steps, self._scope, self._guard.covers(AttributeError), is_sure))
+            guarded = self._guard._replace(unevaluated=False).covers(AttributeError)
+            self.chains.append(Chain(root, passed, steps, self._scope, guarded, is_sure))
         if passed and isinstance(passed[-1].ctx, ast.Load):
             self._add(passed[-1], as_attribute(steps[-1].judgement))
 

@@ -122,7 +122,7 @@ class Traversal(ast.NodeVisitor):
 
     def _annotation(self, node: ast.expr | None, is_evaluated: bool = True) -> None:
         if node is not None:
-            with self._branch(self._has_lazy_annotations or not is_evaluated):
+            with self._within(self._guard._replace(unevaluated=self._has_lazy_annotations or not is_evaluated)):
                 self.visit(node)
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:

@@ -237,8 +237,10 @@ class Evaluator:
                 return self._instances(body[0].value, scope) if body and isinstance(body[0], ast.Expr) else [None]
             case ast.BinOp(op=ast.BitOr()):
                 return _union([self._instances(annotation.left, scope), self._instances(annotation.right, scope)])
-            case ast.Subscript() if last_name(annotation.value) == "Optional":
-                return self._instances(annotation.slice, scope)
+            case ast.Subscript() if last_name(annotation.value) in ("Optional", "Union"):
+                return _union(
+                    self._instances(each, scope) for each in getattr(annotation.slice, "elts", [annotation.slice])
+                )
         values = self.evaluate(annotation, scope)
         classes = [value if isinstance(value, Definition) and is_class(value) else None for value in values]
         return [cls and Instance(cls, is_interface=_is_abstract(cls)) for cls in classes]
