@@ -23,11 +23,30 @@ ROUNDS, NUMBER = 12, 500
 ADAPTED = vllm.sampling_params.SamplingParams
 # As the OpenAI server passes them.
 REQUEST = {
-    "n": 1, "presence_penalty": 0.0, "frequency_penalty": 0.0, "repetition_penalty": 1.0, "temperature": 1.0,
-    "top_p": 1.0, "top_k": 0, "min_p": 0.0, "seed": None, "stop": [], "stop_token_ids": [], "logprobs": None,
-    "prompt_logprobs": None, "ignore_eos": False, "max_tokens": 16, "min_tokens": 0, "skip_special_tokens": True,
-    "spaces_between_special_tokens": True, "include_stop_str_in_output": False, "structured_outputs": None,
-    "logit_bias": None, "bad_words": [], "allowed_token_ids": None, "extra_args": None,
+    "n": 1,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "repetition_penalty": 1.0,
+    "temperature": 1.0,
+    "top_p": 1.0,
+    "top_k": 0,
+    "min_p": 0.0,
+    "seed": None,
+    "stop": [],
+    "stop_token_ids": [],
+    "logprobs": None,
+    "prompt_logprobs": None,
+    "ignore_eos": False,
+    "max_tokens": 16,
+    "min_tokens": 0,
+    "skip_special_tokens": True,
+    "spaces_between_special_tokens": True,
+    "include_stop_str_in_output": False,
+    "structured_outputs": None,
+    "logit_bias": None,
+    "bad_words": [],
+    "allowed_token_ids": None,
+    "extra_args": None,
 }
 
 

@@ -18,7 +18,10 @@ _OLD_ORDER = (
     *("whitespace_pattern", "structural_tag"),
 )
 
-_Real: Any = sampling_params.StructuredOutputsParams
+# 0.10.2 has only the old names, but has already lost guided_options_request.
+_IS_RENAMED = hasattr(sampling_params, "StructuredOutputsParams")
+_FIELD = "structured_outputs" if _IS_RENAMED else "guided_decoding"
+_Real: Any = sampling_params.StructuredOutputsParams if _IS_RENAMED else sampling_params.GuidedDecodingParams
 _translator = Translator(_Real, [row for row in ROWS if row.owner == "GuidedDecodingParams"])
 
 
@@ -68,10 +71,10 @@ def constrain(params: Any, request: Any) -> Any:
         raise Refused("there are no sampling_params to hold it")
     if not isinstance(params, sampling_params.SamplingParams):
         return [constrain(each, request) for each in params]
-    if params.structured_outputs is not None:
+    if getattr(params, _FIELD) is not None:
         raise Refused("the sampling_params have a constraint already")
     options = request if isinstance(request, dict) else vars(request)
     fields = {name.removeprefix("guided_").removeprefix("decoding_"): value for name, value in options.items()}
     params = copy.deepcopy(params)
-    params.structured_outputs = GuidedDecodingParams.from_optional(**fields)
+    setattr(params, _FIELD, GuidedDecodingParams.from_optional(**fields))
     return params

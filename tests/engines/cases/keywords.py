@@ -197,7 +197,7 @@ def lora_request_and_its_subclasses():
 
     request = LoRARequest("a", 1, lora_local_path="/x")
     assert request.lora_path == request.local_path == "/x" and pickle.loads(pickle.dumps(request)).lora_path == "/x"
-    assert request == LoRARequest("a", 2, "/y") and len({request, LoRARequest("a", 2, "/y")}) == 1
+    assert request == LoRARequest("a", 1, "/y") and len({request, LoRARequest("a", 1, "/y")}) == 1
     assert WithTensors("a", 1, lora_local_path="/x", tensors={}).lora_path == "/x"
 
 

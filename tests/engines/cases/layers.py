@@ -163,7 +163,7 @@ def lora_tensors_keep_one_adapter_for_each_projection():
         lora_model_id=1,
         tensors=tensors,
         peft_helper=PEFTHelper.from_dict({"r": 8, "lora_alpha": 8, "target_modules": ["q_proj"]}),
-        device="cpu",
+        device="meta",  # On "cpu", the official build pins the memory, which takes a GPU.
         embeddings=None,
         target_embedding_padding=512 + LoRAConfig().lora_extra_vocab_size,
         embedding_modules={},

@@ -65,7 +65,7 @@ def flags_in_conflict_or_refused_end_the_command():
     one = parser()
     for line, reason in (
         ("--task embed --runner generate", "conflict"),
-        ("--disable-log-requests --enable-log-requests", "conflict"),
+        ("--cuda-graph-sizes 2 4 --cudagraph-capture-sizes 8", "conflict"),
         ("--enable-lora-bias", "no longer applied"),
     ):
         with contextlib.redirect_stderr(io.StringIO()) as said, raises(SystemExit, "2"):

@@ -42,6 +42,8 @@ def execute_method_finishes_an_asynchronous_result():
         def get_output(self):
             return "tokens"
 
+        def get_kv_connector_output(self): ...
+
     wrapper = WorkerWrapperBase(vllm_config=CONFIG)
     wrapper.worker = SimpleNamespace(sample_tokens=lambda grammar: Pending())
     assert wrapper.execute_method("sample_tokens", None) == "tokens"

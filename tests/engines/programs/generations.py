@@ -114,7 +114,7 @@ def lazy_file(name):
 
 
 def rope_keywords():
-    return sample(tiny("qwen3", rope_scaling=checkpoints.YARN, rope_theta=90.0, guided_decoding_backend="xgrammar"))
+    return sample(tiny("llama", rope_scaling=checkpoints.YARN, rope_theta=90.0, guided_decoding_backend="xgrammar"))
 
 
 def sharding_manager(llm):
@@ -183,7 +183,7 @@ def older_calls():
     """Spellings from before 0.10.2, each beside the current one."""
     from vllm import SamplingParams
 
-    llm = tiny("qwen3", task="generate", device="cpu", num_scheduler_steps=1, compilation_config={"level": 0})
+    llm = tiny("llama", task="generate", device="cpu", num_scheduler_steps=1, compilation_config={"level": 0})
     params = SamplingParams(temperature=0, max_tokens=10, logprobs=0, ignore_eos=True)
     runs = [
         llm.generate(prompts=None, sampling_params=params, prompt_token_ids=[PROMPT], use_tqdm=False),
@@ -195,7 +195,7 @@ def older_calls():
 def embeddings():
     from vllm import PoolingParams
 
-    llm = tiny("qwen3", task="embed", tokenizer=SMOL)
+    llm = tiny("llama", task="embed", tokenizer=SMOL)
     prompt = {"prompt_token_ids": PROMPT}
     runs = {
         "plain": llm.embed(prompt),
@@ -242,7 +242,7 @@ def current(how):
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        llm = tiny("qwen3", enforce_eager=how == "eager")
+        llm = tiny("llama", enforce_eager=how == "eager")
         found = sample(llm)
     uses = [use.name for use in sys.modules["aliasing"].report().served] if "aliasing" in sys.modules else []
     return {
