@@ -238,7 +238,7 @@ def test_current_code_has_no_failing_use(engine, lab):
 
 LEGACY_IMPORTS = """
     import vllm.worker.worker_base
-    from vllm.config import CompilationLevel
+    from vllm.config import ConfigFormat
     from vllm.lora.models import LoRAModel
     from vllm.transformers_utils.tokenizer import AnyTokenizer
     from vllm.utils import cdiv

@@ -41,8 +41,17 @@ def package_front(package: str, library: Library) -> Iterator[str]:
     # pyright looks for `from package import child` only beside this file. mypy takes MYPY for true, and so loads none.
     yield "MYPY = False\nif not MYPY:\n    pass"
     for child in sorted(filter(str.isidentifier, children)):
-        if not library.bindings(Place(package, child)):
-            yield f"    import {package}.{child} as {child}"
+        bindings = library.bindings(Place(package, child))
+        if all(
+            binding.alias and binding.alias.name == child and _is_own(binding.node, package, library)
+            for binding in bindings
+        ):
+            yield f"    import {package}.{child} as _{child}_now\n    {child} = _{child}_now"
+
+
+def _is_own(node: ast.AST | None, package: str, library: Library) -> bool:
+    """Whether it is ``from . import …``."""
+    return isinstance(node, ast.ImportFrom) and library.absolute(package, node.level, node.module or "") == package
 
 
 class _Absolute(ast.NodeTransformer):
