@@ -43,11 +43,14 @@ def _branches(hook: ast.FunctionDef, scope: Scope) -> Iterator[tuple[str, list[s
 
 
 def _table_entries(hook: ast.FunctionDef, tables: Mapping[str, ast.expr]) -> Iterator[tuple[str, list[str]]]:
+    # With ``table[name]()``, as in vllm.envs, the name is not the entry but what the entry computes.
+    callees = [node.func for node in ast.walk(hook) if isinstance(node, ast.Call)]
+    called = {ast.unparse(callee.value) for callee in callees if isinstance(callee, ast.Subscript)}
     for node in ast.walk(hook):
         if isinstance(node, ast.Name) and isinstance(table := tables.get(node.id), ast.Dict):
             for key, value in zip(table.keys, table.values, strict=True):
                 if isinstance(key, ast.Constant) and isinstance(key.value, str):
-                    yield key.value, _entry_paths(key.value, value)
+                    yield key.value, [] if node.id in called else _entry_paths(key.value, value)
 
 
 def _entry_paths(name: str, entry: ast.expr) -> list[str]:

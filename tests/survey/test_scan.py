@@ -26,6 +26,7 @@ from aliasing.survey.scan import scan, top_level_names
         ("with lock:\n A = 1", {"A": "value"}),
         ("def __getattr__(name):\n if name == 'current':\n  return detect()", {"current": "value"}),
         ("T = {'VLLM_X': lambda: 1}\ndef __getattr__(name):\n return T[name]()", {"T": "value", "VLLM_X": "value"}),
+        ("T = {'VLLM_X': read}\ndef __getattr__(name):\n return T[name]()", {"T": "value", "VLLM_X": "value"}),
     ],
 )
 def test_top_level_names(source, names):
