@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable
 
 from aliasing import environment
+from aliasing.catalog.placing import Position
 from aliasing.catalog.stints import Stint, format_stints, header
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
@@ -18,12 +19,12 @@ def path_for(tree: InstalledTree) -> str:
     return os.path.join(root, "learned", f"{zlib.crc32(os.fsencode(os.path.realpath(tree.directory))):08x}.tsv")
 
 
-def save(tree: InstalledTree, catalog: Catalog, base: str, stints: Iterable[Stint]) -> str:
+def save(tree: InstalledTree, base: str, stints: Iterable[Stint]) -> str:
     import tempfile
 
     path = path_for(tree)
     body = "".join(format_stints(stints)).encode()
-    head = f"{header('learned')}# {base} {_stamp(tree, catalog)} {zlib.crc32(body):08x}\n"
+    head = f"{header('learned')}# {base} {_stamp(tree)} {zlib.crc32(body):08x}\n"
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
         draft = os.path.join(scratch, "draft")
@@ -33,7 +34,7 @@ def save(tree: InstalledTree, catalog: Catalog, base: str, stints: Iterable[Stin
     return path
 
 
-def load(tree: InstalledTree, catalog: Catalog) -> bool:
+def load(tree: InstalledTree, catalog: Catalog, position: Position) -> bool:
     """Lay the install's learned rows over ``catalog``, if there are any that can be trusted."""
     path = path_for(tree)
     try:
@@ -46,8 +47,10 @@ def load(tree: InstalledTree, catalog: Catalog) -> bool:
     else:
         if title != header("learned").encode() or len(fields) != 4 or fields[3] != f"{zlib.crc32(body):08x}":
             problem = "is damaged, or in a newer format"
-        elif fields[2] != _stamp(tree, catalog) or not catalog.knows(fields[1]):
-            problem = "is stale: vLLM or the catalog has changed since"
+        elif fields[2] != _stamp(tree) or not catalog.knows(fields[1]):
+            problem = "is stale: vLLM has changed since"
+        elif position.known and position.release != fields[1]:
+            return False  # The catalog has since gained this very release, and knows it better.
         else:
             catalog.overlay(path, fields[1])
             return True
@@ -55,12 +58,12 @@ def load(tree: InstalledTree, catalog: Catalog) -> bool:
     return False
 
 
-def _stamp(tree: InstalledTree, catalog: Catalog) -> str:
-    """Changes when vLLM is reinstalled or the catalog gains a release. It is taken at import, so it must not scan."""
+def _stamp(tree: InstalledTree) -> str:
+    """Changes when vLLM is reinstalled. It is taken at import, so it must not scan."""
     with os.scandir(tree.directory) as entries:
         top = sorted(
             (entry.name, entry.stat().st_size, int(entry.stat().st_mtime)) if entry.is_file() else (entry.name, 0, 0)
             for entry in entries
             if entry.name != "__pycache__"
         )
-    return f"{zlib.crc32(repr((tree.version, top, catalog.releases[-1].version)).encode()):08x}"
+    return f"{zlib.crc32(repr((tree.version, top)).encode()):08x}"

@@ -14,7 +14,7 @@ class Table:
         # It stays open, so a running job is unharmed by an upgrade or by `aliasing learn` replacing the file.
         # It is read with pread, since threads and forked workers would share a position.
         self._file = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._file).atexit = False
+        weakref.finalize(self, os.close, self._file).atexit = False  # type: ignore[misc]
         self._size = os.fstat(self._file).st_size
         #: For each page that has been probed, the first module that starts on or after it, and its offset.
         self._heads: dict[int, tuple[bytes, int]] = {}

@@ -13,7 +13,9 @@ from aliasing.compat.registry import STAND_INS
 
 def for_install(tree: InstalledTree, catalog: Catalog | None = None) -> Resolver:
     catalog = catalog or Catalog()
-    position = Position(INSTALLED, True) if learned.load(tree, catalog) else place_tree(tree, catalog.releases)
+    position = place_tree(tree, catalog.releases)
+    if learned.load(tree, catalog, position):
+        position = Position(INSTALLED, True)
     return Resolver(catalog, tree, position, STAND_INS)
 
 

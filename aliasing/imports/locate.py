@@ -58,7 +58,7 @@ def when_finished(module: ModuleType, callback: Callable[[], None]) -> None:
         def __setattr__(self, name: str, value: object) -> None:
             super().__setattr__(name, value)
             if name == "_initializing" and not value and sys.modules.get(self.name) is module:
-                self.__class__ = plain
+                self.__class__ = plain  # type: ignore[assignment]
                 callback()
 
     spec.__class__ = Spec

@@ -22,7 +22,7 @@ def learn() -> int:
         stints = survey.learn(Path(tree.directory), base)
     except SurveyError as error:
         raise CommandError(str(error)) from error
-    path = learned.save(tree, catalog, base, stints)
+    path = learned.save(tree, base, stints)
     left = [stint for stint in stints if stint.kind in DEFINED_KINDS and stint.last == base]
     moved = sum(stint.successor is not None for stint in left)
     print(f"{moved} definitions have moved since, and {len(left) - moved} are gone. Saved in {path}")

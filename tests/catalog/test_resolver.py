@@ -117,7 +117,7 @@ LEARNED = [
 def taught(install):
     resolver = install("3.0", "4.0", c="Back", d="Renamed")
     assert "aliasing learn" in why_missing(resolver.resolve(Place("vllm.a", "Twice")), resolver)
-    return learned.save(resolver.tree, resolver.catalog, "3.0", parse_stints(LEARNED))
+    return learned.save(resolver.tree, "3.0", parse_stints(LEARNED))
 
 
 def test_learned_rows_extend_known_lineages(install, taught, capsys):
@@ -145,6 +145,13 @@ def test_a_damaged_file_is_ignored_with_one_message(install, taught, capsys, dam
     assert install().resolve(Place("vllm.a", "Twice")).status == "unknown"
     (message,) = capsys.readouterr().err.splitlines()
     assert "damaged" in message and "aliasing learn" in message
+
+
+@pytest.mark.parametrize(("release", "position"), [("3.5\tvllm.absent", "installed"), ("4.0\tvllm.d", "4.0")])
+def test_it_outlives_a_newer_catalog_until_that_knows_the_install(install, taught, sandbox, capsys, release, position):
+    with open(sandbox.path / "data/releases.tsv", "a") as file:
+        print(release, file=file)
+    assert install().position == (position, True) and capsys.readouterr().err == ""
 
 
 def test_a_stale_file_is_ignored_with_one_message(install, taught, capsys):
