@@ -16,7 +16,8 @@ def main() -> int:
     print("   ", plain.stdout.splitlines()[-1])
 
     print("\nThe same file, with `import aliasing` in sitecustomize. vLLM takes a minute or two to start:", flush=True)
-    active = engines.run("new", [EXAMPLE], extra={"VLLM_LOGGING_LEVEL": "ERROR"}, timeout=1800, capture=False)
+    quiet = {"VLLM_LOGGING_LEVEL": "ERROR", "TORCHDYNAMO_DISABLE": "1"}  # Compiling would need a C++ compiler.
+    active = engines.run("new", [EXAMPLE], extra=quiet, timeout=1800, capture=False)
     return 0 if plain.returncode != 0 and active.returncode == 0 else 1
 
 

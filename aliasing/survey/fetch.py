@@ -26,16 +26,18 @@ def published_versions(project: str = "vllm") -> list[str]:
     return sorted((version for version in versions if not Version(version).is_prerelease), key=Version)
 
 
-def source_tree(version: str, project: str = "vllm") -> Path:
-    """The cached folder that holds the release's package, which is fetched if need be."""
+def source_tree(version: str, project: str = "vllm", folder: str = "") -> Path:
+    """The cached folder that holds the release's package, or its other top-level ``folder``. Fetched if need be."""
     sources = cache_root() / "sources"
     tree = sources / (version if project == "vllm" else f"{project}-{version}")
+    if folder:
+        tree = tree.with_name(f"{tree.name}-{folder}")
     if tree.is_dir():
         return tree
     sources.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=sources, prefix=".fetch-") as scratch:
         draft = Path(scratch, "tree")
-        _unpack(_download(project, version, Path(scratch)), project.replace("-", "_"), draft)
+        _unpack(_download(project, version, Path(scratch)), folder or project.replace("-", "_"), draft)
         try:
             draft.rename(tree)
         except OSError:

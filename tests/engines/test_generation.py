@@ -2,19 +2,19 @@
 
 import pytest
 
-from tests.support.engine import EXPECTED, LEGACY, PROGRAMS
+from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
 
 
 @pytest.mark.engine("old", "mid", "new")
 @pytest.mark.parametrize("example", ["verl_rollout.py", "plugin_model.py"])
 def test_example(engine, example):
-    assert engine.result(LEGACY / example) == EXPECTED[example]
+    assert engine.result(LEGACY / example, **EAGER) == EXPECTED[example]
 
 
 def run_workers(engine, tmp_path, *arguments, **variables):
     """Nothing activates the workers but the script's own import, and the model inspector has no cached verdict."""
     options = {"active": False, "VLLM_PLUGINS": "", "VLLM_CACHE_ROOT": str(tmp_path), "PYTHONPATH": str(PROGRAMS)}
-    return engine.result(*arguments, **options, **variables)
+    return engine.result(*arguments, **options, **EAGER, **variables)
 
 
 def states(report, name):
@@ -47,7 +47,7 @@ def test_a_masked_plugin_at_tensor_parallel_size_2(engine, tmp_path, how):
 
 @pytest.mark.engine("old", "mid", "new")
 def test_the_mask(engine):
-    plain, auto, short = engine.result(PROGRAMS / "masked.py").values()
+    plain, auto, short = engine.result(PROGRAMS / "masked.py", **EAGER).values()
     assert plain["biased"] == [50300] * 8 and max(plain["hot"]) >= 50277
     assert auto["biased"] == auto["greedy"] == plain["greedy"] and max(auto["hot"]) < 50277
     assert [short["greedy"]] == EXPECTED["verl_server_worker.py"] and max(short["hot"]) < 300

@@ -11,6 +11,9 @@ DATA = engines.ROOT / "tests" / "data"
 #: What the legacy examples print on vLLM 0.10.2.
 EXPECTED = json.loads((LEGACY / "expected.json").read_text())
 
+#: Even with enforce_eager, the CPU builds spend most of a short run compiling their samplers.
+EAGER = {"TORCHDYNAMO_DISABLE": "1"}
+
 
 class Engine:
     def __init__(self, name):

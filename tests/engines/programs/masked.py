@@ -32,8 +32,8 @@ def generate(setting):
         (counts,) = llm.collective_rpc(compare)
     return {
         "greedy": ids(temperature=0),
-        "biased": ids(temperature=0, logit_bias={50300: 100}),
-        "hot": ids(temperature=2, n=8, seed=0, logit_bias=dict.fromkeys(PADDING, 100)),
+        "biased": ids(temperature=0, logit_bias={50300: 10_000}),
+        "hot": ids(temperature=2, n=8, seed=0, logit_bias=dict.fromkeys(PADDING, 10_000)),
         "identical and masked": counts,
     }
 

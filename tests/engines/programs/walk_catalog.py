@@ -7,13 +7,13 @@ import importlib
 import json
 import os
 import sys
-import traceback
 
 from aliasing.catalog.stints import SUBMODULE, Place
 from aliasing.session import SESSION
 
 resolver = SESSION.resolver()
 unloadable = {}
+undefined = set()
 
 
 def load(module):
@@ -22,8 +22,7 @@ def load(module):
         try:
             return importlib.import_module(module)
         except Exception as error:  # noqa: BLE001  Any error is a result, and the test judges each.
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
-            unloadable[module] = [f"{type(error).__name__}: {error}"[:300], frames[-1].filename]
+            unloadable[module] = f"{type(error).__name__}: {error}"[:400]
     return None
 
 
@@ -34,12 +33,15 @@ def problem_with(answer):
     if home and new is None:
         return None
     if home and home.name and not hasattr(new, home.name):
-        return f"{home} is not there"
+        undefined.add(str(home))
+        return None
     old = load(place.module)
     if old is None or home is None or place.name in vars(old):  # What is installed wins.
         return None
     served = getattr(old, place.name, None) if place.name else old
-    return None if served is (getattr(new, home.name) if home.name else new) else f"it is not {home}"
+    real = getattr(new, home.name) if home.name else new
+    is_same = served is real or (isinstance(real, str) and served == real)  # vllm.envs makes a new one for each read.
+    return None if is_same else f"it is not {home}"
 
 
 def try_import(module, name):
@@ -56,7 +58,7 @@ def judge_move(old, name, new):
     home = load(new)
     if home is None or not hasattr(home, name):
         return "unloadable"
-    if load(old) is None and not unloadable[old][0].startswith("ModuleNotFoundError: No module named 'vllm"):
+    if load(old) is None and not unloadable[old].startswith("ModuleNotFoundError: No module named 'vllm"):
         return "unloadable"
     return "same" if try_import(old, name) is getattr(home, name) else f"{old}:{name}"
 
@@ -66,6 +68,11 @@ def judge_import(module, name):
     return str(found) if isinstance(found, ImportError) else "works"
 
 
+def is_vllms_own(replacement):
+    """vLLM's CPU backend patches some of its own functions as it is imported."""
+    return getattr(replacement, "__module__", "").startswith("vllm.v1.worker.cpu")
+
+
 with open(sys.argv[1]) as file:
     questions = json.load(file)
 load("vllm.entrypoints.llm")  # Some of vLLM's modules can only be imported after others.
@@ -73,10 +80,12 @@ before = {name: dict(vars(module)) for name, module in sys.modules.items() if na
 
 ended = (stint.place for stint in resolver.catalog if stint.kind != SUBMODULE and resolver.has_ended(stint))
 served = [answer for answer in map(resolver.resolve, dict.fromkeys(ended)) if answer.is_served]
+served = [answer for answer in served if answer.place.module != "vllm.envs"]  # It has an adapter of its own.
 served = [answer for answer in served if resolver.resolve(Place(answer.place.module)).status in ("present", "served")]
 result = {
     "served": len(served),
     "wrong": {str(answer.place): problem for answer in served if (problem := problem_with(answer))},
+    "undefined": sorted(undefined),
     "unloadable": dict(unloadable),
     "unchecked": sum(
         bool({answer.place.module, answer.home and answer.home.module} & set(unloadable)) for answer in served
@@ -87,7 +96,7 @@ result = {
         f"{module}:{name}"
         for module, names in before.items()
         for name, value in names.items()
-        if callable(value) and name != "__getattr__" and vars(sys.modules[module]).get(name) is not value
+        if callable(value) and (now := vars(sys.modules[module]).get(name)) is not value and not is_vllms_own(now)
     ],
 }
 print(f"\nRESULT {json.dumps(result)}", flush=True)
