@@ -122,10 +122,11 @@ def _some(items: list[str]) -> str:
 def _room_for_trees() -> Iterator[None]:
     """Syntax trees are millions of small objects, which the collector would keep going over. Each elif is a level."""
     thresholds, depth = gc.get_threshold(), sys.getrecursionlimit()
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(3_000_000, 20, 20)
     sys.setrecursionlimit(max(depth, 4000))
     try:
         yield
     finally:
+        gc.freeze()  # The command is about to end, and going over them once more takes a fifth of its time.
         gc.set_threshold(*thresholds)
         sys.setrecursionlimit(depth)
