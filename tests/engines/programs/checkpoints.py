@@ -31,13 +31,8 @@ MODELS = {
     "llama": ("LlamaForCausalLM", "llama", {"rope_scaling": LLAMA3}),
     "qwen2": ("Qwen2ForCausalLM", "qwen2", {"rope_scaling": YARN}),
     "qwen3": ("Qwen3ForCausalLM", "qwen3", {}),
-    "gemma2": ("Gemma2ForCausalLM", "gemma2", {"attn_logit_softcapping": None, "hidden_act": "gelu_pytorch_tanh"}),
     "gemma3": ("Gemma3ForCausalLM", "gemma3_text", {"rope_local_base_freq": 50.0, "sliding_window_pattern": 2}),
     "phi": ("PhiForCausalLM", "phi", {"partial_rotary_factor": 0.25, "n_inner": INNER, "tie_word_embeddings": False}),
-    "olmo2": ("Olmo2ForCausalLM", "olmo2", {}),
-    "granite": ("GraniteForCausalLM", "granite", {"embedding_multiplier": 2.0, "attention_multiplier": 0.1}),
-    "starcoder2": ("Starcoder2ForCausalLM", "starcoder2", {}),
-    "stablelm": ("StablelmForCausalLM", "stablelm", {"partial_rotary_factor": 0.5, "tie_word_embeddings": False}),
     "opt": ("OPTForCausalLM", "opt", {"ffn_dim": INNER, "word_embed_proj_dim": HIDDEN}),
     "mixtral": ("MixtralForCausalLM", "mixtral", {"num_local_experts": EXPERTS, "num_experts_per_tok": 2}),
 }

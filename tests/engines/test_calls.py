@@ -1,0 +1,111 @@
+"""Legacy calls, on engines that generate. The references are vLLM 0.10.2's own output, which the old engine confirms."""
+
+import json
+
+import pytest
+
+from tests.support.engine import DATA, EXPECTED, LEGACY, PROGRAMS
+from tests.support.model_files import ship
+
+REFERENCE = json.loads((DATA / "generations.json").read_text())
+UNCHANGED = REFERENCE["lora"]["before"]  # the tiny Llama, as it is
+SERVED = REFERENCE.pop("vllm serve")
+
+#: 0.10.2 cannot run these on a CPU, or never took them. Each is compared with its current form on the same engine.
+NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
+FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY]} - {""}
+
+#: Even with enforce_eager, the CPU builds spend most of a short run compiling their samplers.
+EAGER = {"TORCHDYNAMO_DISABLE": "1"}
+
+generating = pytest.mark.engine("old", "mid", "new")
+newer = pytest.mark.engine("mid", "new")
+
+
+def close_to(value):
+    """Ids and text exactly. Engines differ by up to 2e-3 in a log-probability."""
+    if isinstance(value, dict):
+        return {key: close_to(each) for key, each in value.items()}
+    return pytest.approx(value, abs=5e-3) if isinstance(value, list) and isinstance(value[0], float) else value
+
+
+@pytest.fixture(scope="session")
+def generate(tmp_path_factory):
+    folder = ship(FILES, tmp_path_factory.mktemp("model_files"))
+
+    def run(engine, *scenarios, active=True, variables=EAGER):
+        program = PROGRAMS / "generations.py"
+        return engine.result(program, *scenarios, active=active, timeout=900, PYTHONPATH=str(folder), **variables)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def results(engine, generate, request):
+    """One start of the engine's Python serves all the chosen scenarios."""
+    items = [item for item in request.session.items if "results" in getattr(item, "fixturenames", ())]
+    chosen = [item.callspec.params for item in items if item.callspec.params["engine"] == engine.name]
+    scenarios = [name for params in chosen for name in ([params["scenario"]] if "scenario" in params else NEWER_ONLY)]
+    return generate(engine, *dict.fromkeys(scenarios))
+
+
+@generating
+@pytest.mark.parametrize("example", ["guided_script.py", "verl_server_worker.py"])
+def test_example(engine, example):
+    assert engine.result(LEGACY / example, timeout=300, **EAGER) == EXPECTED[example]
+
+
+@generating
+@pytest.mark.parametrize("scenario", REFERENCE)
+def test_same_output_as_0_10_2(engine, generate, results, scenario):
+    expected = REFERENCE[scenario]
+    if (engine.name, scenario) == ("mid", "tiny_file:qwen3"):
+        # On this CPU build, vLLM's own Qwen3, without aliasing, gives other tokens than on 0.10.2 and 0.32.0.
+        expected = generate(engine, "builtin:qwen3", active=False)["builtin:qwen3"]
+    assert "error" not in results[scenario], results[scenario]["error"]
+    assert results[scenario] == close_to(expected)
+
+
+def test_the_references_show_an_effect():
+    for scenario in ("rl_loop", "lora", "lora:llama"):
+        assert REFERENCE[scenario]["before"]["ids"] != REFERENCE[scenario]["after"]["ids"]
+    assert REFERENCE["rope_keywords"]["ids"] != UNCHANGED["ids"]
+    assert REFERENCE["embeddings"]["plain"] != REFERENCE["embeddings"]["unnormalized"]
+
+
+@newer
+def test_same_output_as_the_current_form(engine, results):
+    assert results["tiny_file:gemma3"] == close_to(results["builtin:gemma3"]) and results["builtin:gemma3"]["ids"]
+    expected = close_to(UNCHANGED)
+    assert results["older_calls"] == {"current": expected, "legacy": [expected, expected]}
+
+
+@newer
+def test_they_fail_without_aliasing(engine, generate):
+    scenarios = [name for name in [*REFERENCE, *NEWER_ONLY] if not name.startswith(("builtin", "lazy"))]
+    found = generate(engine, *scenarios, active=False)
+    errors = {name: result.get("error", "").strip().rpartition("\n")[2] for name, result in found.items()}
+    assert all(error.startswith(("ImportError", "ModuleNotFoundError", "TypeError")) for error in errors.values()), (
+        errors
+    )
+
+
+@newer
+def test_the_server_takes_an_old_command_line(engine):
+    program = PROGRAMS / "old_command_line.py"
+    assert engine.result(program, timeout=400, **EAGER) == SERVED
+    assert "unrecognized arguments" in engine.failure(program, active=False, timeout=200)
+
+
+@pytest.mark.engine("old")
+def test_the_old_server_gives_the_reference(engine):
+    assert engine.result(PROGRAMS / "old_command_line.py", timeout=400, **EAGER) == SERVED
+
+
+@pytest.mark.engine("new")
+def test_a_current_program_is_unaffected(engine, generate):
+    scenarios = "current:eager", "current:compiled"
+    active, plain = (generate(engine, *scenarios, active=on, variables={}) for on in (True, False))
+    assert active == plain
+    assert [active[key].get("mode") != 0 for key in active] == [False, True], active
+    assert active["current:compiled"]["ids"] == UNCHANGED["ids"]
