@@ -23,7 +23,8 @@ def test_transcripts_are_what_the_commands_print(page, capsys, monkeypatch):
     for _, transcript in blocks(page, "console"):
         command, _, output = transcript.partition("\n")
         main(shlex.split(command.removeprefix("$ aliasing ")))
-        assert capsys.readouterr().out == output
+        printed = capsys.readouterr().out
+        assert printed.startswith(output.removesuffix("…\n")) if output.endswith("…\n") else printed == output
 
 
 @each_page

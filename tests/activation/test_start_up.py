@@ -77,7 +77,8 @@ def test_another_interpreter_gets_aliasing_and_nothing_else_of_ours(venv, sandbo
 
 def test_run_activates_children_chains_to_the_users_sitecustomize_and_passes_everything_on(venv, sandbox):
     sandbox.write({"mine/sitecustomize.py": "import sys; sys.mine = True", "aliasing/README.md": "a clone"})
-    child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {IS_ACTIVE!r}]); print(sys.mine, sys.argv[1:]); sys.exit(7)"
+    child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {IS_ACTIVE!r}])"
+    child += "; print(sys.mine, sys.argv[1:]); sys.exit(7)"
     done = venv(
         "-m",
         "aliasing",

@@ -41,7 +41,7 @@ def test_both_names_give_one_module_that_ran_once_and_keeps_its_identity(lib, or
         module = lib.gone.base
         assert module is lib.new.base is sys.modules["lib.gone.base"]
         assert lib.runs == ["lib.new.base"]
-        assert (module.__name__, module.__spec__.name, module.__package__) == ("lib.new.base", "lib.new.base", "lib.new")
+        assert module.__name__ == module.__spec__.name == "lib.new.base" and module.__package__ == "lib.new"
         assert type(module.__loader__) is SourceFileLoader and module.__spec__.loader is module.__loader__
         assert type(module) is type(sys) and "__getattr__" not in vars(module)
         assert not [name for name in sys.modules if " " in name]

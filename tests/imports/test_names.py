@@ -166,7 +166,8 @@ def test_cloudpickle_of_a_function_that_refers_to_served_modules(lib):
         import cloudpickle
         aliasing.alias("lib.moved", "lib.network")
         from lib import models, moved, utils
-        open("function.pickle", "wb").write(cloudpickle.dumps(lambda: (models.Model.__name__, moved.open_port(), utils.get_port())))
+        data = cloudpickle.dumps(lambda: (models.Model.__name__, moved.open_port(), utils.get_port()))
+        open("function.pickle", "wb").write(data)
         """,
         python=sys.executable,
     )
@@ -187,7 +188,7 @@ def test_a_use_warns_once_at_the_callers_line_if_asked(lib, mode, count):
         import warnings; warnings.simplefilter("always")
         import client
         (use,) = aliasing.report().served
-        assert (use.name, use.new, use.path, use.line) == ("lib.utils:get_port", "lib.network:open_port", client.__file__, 2)
+        assert tuple(use) == ("lib.utils:get_port", "lib.network:open_port", client.__file__, 2)
         """,
         ALIASING_WARN=mode,
     )

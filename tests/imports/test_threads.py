@@ -70,7 +70,7 @@ def test_no_deadlock_when_threads_race_to_wake_the_machinery(sandbox):
     sandbox.run(
         RACE,
         """
-        race(statement("import vllm.a as found"), statement("import vllm.b as found"), statement("import typing as found"), aliasing.report)
+        race(*(statement(f"import {name} as found") for name in ("vllm.a", "vllm.b", "typing")), aliasing.report)
         assert aliasing.report().active
         """,
     )

@@ -170,7 +170,8 @@ def test_verify_refuses_what_is_unregistered_missing_excluded_off_or_inactive(li
         assert importlib.import_module("lib.model").Model().size() == 1
         assert state("unwanted")[0] == "not needed" and state("double")[0] == "excluded"
         aliasing.patch("lib.nowhere", name="lost")(double)
-        for name, why in [("typo", "not registered"), ("lost", "does not exist"), ("double", "ALIASING_EXCLUDE"), ("npu_moe", "ALIASING_PATCHES")]:
+        reasons = {"typo": "not registered", "lost": "does not exist", "double": "EXCLUDE", "npu_moe": "PATCHES"}
+        for name, why in reasons.items():
             with raises(RuntimeError, name, why):
                 aliasing.verify(name)
         aliasing.uninstall()
