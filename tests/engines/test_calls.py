@@ -1,4 +1,4 @@
-"""Legacy calls, on engines that generate. The references are vLLM 0.10.2's own output, which the old engine confirms."""
+"""Legacy calls, on engines that generate. The references are 0.10.2's own output, which the old engine confirms."""
 
 import json
 
