@@ -53,13 +53,22 @@ def test_threads_racing_on_old_and_new_names(sandbox, imports):
 
 
 def test_no_deadlock_when_the_target_imports_its_old_name_while_another_thread_waits_for_it(sandbox):
-    sandbox.write({"lib/__init__.py": "", "lib/new.py": "import time\ntime.sleep(0.1)\nimport lib.old\nDONE = True"})
+    target = """
+        import time, aliasing, lib
+        lib.running.set()
+        while not aliasing.report().served:  # until the other thread has asked for the old name
+            time.sleep(0.01)
+        time.sleep(0.05)
+        import lib.old
+        DONE = True
+    """
+    sandbox.write({"lib/__init__.py": "import threading\nrunning = threading.Event()", "lib/new.py": target})
     sandbox.run(
         RACE,
         """
         aliasing.alias("lib.old", "lib.new")
         import lib
-        late = statement("import time; time.sleep(0.03); from lib.old import DONE as found")
+        late = statement("import lib; lib.running.wait(); from lib.old import DONE as found")
         assert race(statement("from lib.new import DONE as found"), late) == [True, True]
         """,
     )
@@ -70,6 +79,7 @@ def test_no_deadlock_when_threads_race_to_wake_the_machinery(sandbox):
     sandbox.run(
         RACE,
         """
+        import collections.abc  # Python 3.13.0 has a race of its own in importing this.
         race(*(statement(f"import {name} as found") for name in ("vllm.a", "vllm.b", "typing")), aliasing.report)
         assert aliasing.report().active
         """,
