@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import os
-import weakref
 from bisect import bisect_right
+from collections.abc import Callable
 
 _PAGE = 4096
 
 
 class Table:
+    _file = -1
+
     def __init__(self, path: str) -> None:
         # It stays open, so a running job is unharmed by an upgrade or by `aliasing learn` replacing the file.
         # It is read with pread, since threads and forked workers would share a position.
         self._file = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._file).atexit = False  # type: ignore[misc]
         self._size = os.fstat(self._file).st_size
         #: For each page that has been probed, the first module that starts on or after it, and its offset.
         self._heads: dict[int, tuple[bytes, int]] = {}
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        # Not weakref.finalize: its first use fixes when all finalizers run at exit. If that is before multiprocessing
+        # has been imported, they run after it has joined its children, and vLLM's engine is never told to stop.
+        if self._file >= 0:
+            close(self._file)
 
     def block(self, module: str) -> list[str]:
         """The rows of ``module``, as text."""

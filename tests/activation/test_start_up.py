@@ -19,6 +19,19 @@ def test_with_no_vllm_the_error_is_the_usual_one(venv):
     assert done.stderr.endswith("ModuleNotFoundError: No module named 'vllm'\n")
 
 
+def test_it_registers_nothing_to_run_at_exit(sandbox):
+    """That would change the order of vLLM's own handlers, and the process would never end."""
+    sandbox.write({"vllm/__init__.py": "", "vllm/v1/worker/worker_base.py": "class WorkerBase: pass"})
+    sandbox.run(
+        """
+        import atexit
+        before = atexit._ncallbacks()
+        import aliasing, vllm.worker.worker_base
+        assert atexit._ncallbacks() == before
+        """
+    )
+
+
 def test_off_does_nothing_at_all(sandbox):
     sandbox.run(
         """

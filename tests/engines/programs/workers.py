@@ -38,4 +38,3 @@ if __name__ == "__main__":
     result |= {"favoured": generate(), "reports": llm.collective_rpc("aliasing_report")}
     if os.environ.get("RANK", "0") == "0":
         print(f"\nRESULT {json.dumps(result)}", flush=True)
-    os._exit(0)  # Python would wait for ever for a forked engine.
