@@ -39,7 +39,9 @@ def outcomes(version: str, tools: Path, *, active: bool) -> dict[str, str]:
     # Upstream's conftest starts engines, and needs many more packages.
     options = ["--noconftest", "--continue-on-collection-errors", "-p", "no:cacheprovider", f"--rootdir={root}"]
     extra = {"PYTHONPATH": f"{tools}:{root}", "HF_HUB_OFFLINE": "1"}
-    done = engines.run("new", ["-m", "pytest", *options, f"--junitxml={report}", *files], active=active, extra=extra)
+    done = engines.run(
+        "new", ["-m", "pytest", *options, f"--junitxml={report}", *files], active=active, extra=extra, generates=False
+    )
     if not report.exists():
         raise SystemExit(done.stdout[-4000:])
     return {

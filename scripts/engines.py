@@ -168,12 +168,17 @@ def run(
     extra: Mapping[str, str] | None = None,
     timeout: float = 600,
     capture: bool = True,
+    generates: bool = True,
 ) -> subprocess.CompletedProcess[str]:
-    """Run an engine's Python, one engine at a time, and end whatever it leaves running. Output goes to ``stdout``."""
+    """Run an engine's Python, and end whatever it leaves running. Output goes to ``stdout``.
+
+    One program that ``generates`` runs at a time, as it takes every core. One that only imports vLLM need not wait.
+    """
+    turn = _locked("running") if generates and name != "official" else contextlib.nullcontext()
     command = [str(python(name)), *map(str, arguments)]
     with (
         environment(name, active=active, extra=extra) as variables,
-        _locked("running"),
+        turn,
         tempfile.TemporaryFile() as log,
     ):
         sink = log if capture else None  # A file, not a pipe, which orphaned workers would hold open.

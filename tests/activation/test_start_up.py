@@ -24,7 +24,7 @@ def test_it_registers_nothing_to_run_at_exit(sandbox):
     sandbox.write({"vllm/__init__.py": "", "vllm/v1/worker/worker_base.py": "class WorkerBase: pass"})
     sandbox.run(
         """
-        import atexit
+        import atexit, logging  # logging has a handler, and vLLM imports it first thing.
         before = atexit._ncallbacks()
         import aliasing, vllm.worker.worker_base
         assert atexit._ncallbacks() == before

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.engine import DATA, EXPECTED, LEGACY, PROGRAMS
+from tests.support.engine import DATA, EAGER, EXPECTED, LEGACY, PROGRAMS
 from tests.support.model_files import ship
 
 REFERENCE = json.loads((DATA / "generations.json").read_text())
@@ -14,9 +14,6 @@ SERVED = REFERENCE.pop("vllm serve")
 #: 0.10.2 cannot run these on a CPU, or never took them. Each is compared with its current form on the same engine.
 NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
 FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY]} - {""}
-
-#: Even with enforce_eager, the CPU builds spend most of a short run compiling their samplers.
-EAGER = {"TORCHDYNAMO_DISABLE": "1"}
 
 generating = pytest.mark.engine("old", "mid", "new")
 newer = pytest.mark.engine("mid", "new")

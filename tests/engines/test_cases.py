@@ -17,7 +17,10 @@ def outcome(request, tmp_path_factory):
             out = tmp_path_factory.mktemp(engine.name)
             names = [case.name for case in chosen if case.engine == engine.name]
             program = PROGRAMS / "run_cases.py"
-            runs[engine.name] = out, engine.run(program, engine.name, out, *names, active=False, timeout=1500).stdout
+            runs[engine.name] = (
+                out,
+                engine.run(program, engine.name, out, *names, active=False, timeout=1500, generates=False).stdout,
+            )
         out, log = runs[engine.name]
         path = out / f"{case.name}.{mode}"
         assert path.exists(), f"the case did not finish\n{log[-6000:]}"

@@ -13,10 +13,10 @@ from tests.survey.plain_moves import plain_moves
 
 OLD_RELEASES = ("0.8.5", "0.10.2", "0.13.0", "0.32.0")
 
-#: How an import fails for want of a package, a device or a compiled kernel.
+#: How an import fails for want of a package, a device or a compiled kernel, or a newer torch than the CPU build's.
 ABSENT = re.compile(
     r"No module named '(?!vllm['.])|No module named 'vllm\.(_C|_\w+_C|cumem_allocator|vllm_flash_attn)|pip install"
-    r"|libcuda|NVIDIA|CUDA|'_OpNamespace'|flash_attn|triton|Triton"
+    r"|libcuda|NVIDIA|CUDA|'_OpNamespace'|flash_attn|triton|Triton|infer_schema"
 )
 #: Modules that vLLM itself cannot import first.
 CIRCULAR = re.compile(r"partially initialized module 'vllm\.models\.qwen4_exp\.amd")
@@ -31,7 +31,7 @@ def walk(engine, tmp_path_factory):
             questions["corpus"] = sorted({(row["module"], row["name"]) for row in csv.DictReader(file, delimiter="\t")})
     path = tmp_path_factory.mktemp("walk") / "questions.json"
     path.write_text(json.dumps(questions))
-    return engine.result(PROGRAMS / "walk_catalog.py", path, timeout=1200)
+    return engine.result(PROGRAMS / "walk_catalog.py", path, timeout=1200, generates=False)
 
 
 def is_conditional(engine, home):

@@ -20,8 +20,8 @@ class Engine:
         self.name = name
         self.version = engines.RECIPES[name].version
 
-    def run(self, *arguments, active=True, timeout=600, **variables):
-        return engines.run(self.name, arguments, active=active, extra=variables, timeout=timeout)
+    def run(self, *arguments, active=True, timeout=600, generates=True, **variables):
+        return engines.run(self.name, arguments, active=active, extra=variables, timeout=timeout, generates=generates)
 
     def result(self, *arguments, **options):
         """The JSON that a program, which must succeed, prints after "RESULT "."""

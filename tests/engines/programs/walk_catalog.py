@@ -40,7 +40,9 @@ def problem_with(answer):
         return None
     served = getattr(old, place.name, None) if place.name else old
     real = getattr(new, home.name) if home.name else new
-    is_same = served is real or (isinstance(real, str) and served == real)  # vllm.envs makes a new one for each read.
+    is_same = served is real or (
+        isinstance(real, str | int) and served == real
+    )  # vllm.envs makes a new one for each read.
     return None if is_same else f"it is not {home}"
 
 
