@@ -22,7 +22,7 @@ def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
 
 
 def _in_engine(name: str, *arguments: str, active: bool = True) -> dict[str, Any]:
-    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active))
+    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, generates=name == "generation"))
 
 
 def _imports() -> dict[str, Any]:

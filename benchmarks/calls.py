@@ -1,7 +1,5 @@
 """What the adapters add to current-style calls that vLLM makes for each request or step, in microseconds.
 
-    python -m scripts.engines run new benchmarks/calls.py
-
 Each call is timed with the adapters in and out, in alternate rounds of one process, and the best of each is kept.
 """
 
@@ -110,7 +108,5 @@ if __name__ == "__main__":
         measure(active, ADAPTED, LoRARequest)
         aliasing.uninstall()
         measure(plain, unadapted(ADAPTED), unadapted(LoRARequest))
-    results = {
-        name: {"plain_us": round(plain[name], 3), "added_us": round(active[name] - plain[name], 3)} for name in active
-    }
+    results = {f"{name}: added to {plain[name]:.2g}, µs": active[name] - plain[name] for name in active}
     print("RESULT", json.dumps(results))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -70,11 +71,12 @@ def main() -> int:
                 print(f"{version}'s tests {label} aliasing: {passed} of {len(found)} pass", flush=True)
             if version == "0.32.0":
                 differences = [test for test in plain | ours if plain.get(test, "")[:6] != ours.get(test, "")[:6]]
-                listed = differences
+                for test in differences:
+                    print(f"  {test}: {ours.get(test, 'not collected')[:200]}")
             else:
-                listed = [test for test, outcome in ours.items() if outcome.startswith("failed")]
-            for test in listed:
-                print(f"  {test[:110]}: {ours.get(test, 'not collected')[:200]}")
+                errors = Counter(outcome[:200] for outcome in ours.values() if outcome.startswith("failed"))
+                for error, count in errors.most_common():
+                    print(f"  {count:>4} {error}")
     return 1 if differences else 0
 
 

@@ -65,6 +65,9 @@ class Assignments:
         if current is MISSING:
             return False
         notices.legacy_use(f"{old}:{name}", str(home))
+        if not home.defined and name not in vars(self._lost.module) and not self._bindings(old, name, home, current):
+            message = f"assigning to {old}:{name} has no effect: no loaded successor of that module uses it"
+            notices.legacy_use(f"{old}:{name} = …", message=message, always_warn=True)
         displaced = self._displaced.setdefault(name, [])
         if displaced and value is displaced[-1]:
             displaced.pop()
@@ -106,9 +109,11 @@ class Assignments:
             vars(module)[name] = value
         else:
             vars(module).pop(name, None)
-        for successor in {module.__name__, *self._lost.rules.successors(old)} - {home.module}:
-            other = sys.modules.get(successor)
-            if isinstance(other, ModuleType):
-                for binding in {name, home.name}:
-                    if vars(other).get(binding, MISSING) is current:
-                        vars(other)[binding] = value
+        for namespace, binding in self._bindings(old, name, home, current):
+            namespace[binding] = value
+
+    def _bindings(self, old: str, name: str, home: Home, current: Any) -> list[tuple[dict[str, Any], str]]:
+        """Where the old module's loaded successors, other than the name's home, hold ``current``."""
+        successors = {self._lost.module.__name__, *self._lost.rules.successors(old)} - {home.module}
+        namespaces = [vars(other) for each in successors if isinstance(other := sys.modules.get(each), ModuleType)]
+        return [(space, key) for space in namespaces for key in {name, home.name} if space.get(key, MISSING) is current]

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import pickle
 import sys
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -44,6 +45,17 @@ def assigning_to_a_name_that_was_only_imported_leaves_its_definer():
     with mock.patch("vllm.lora.models.PEFTHelper") as fake:
         assert old.PEFTHelper is lora_model.PEFTHelper is fake and peft_helper.PEFTHelper is real
     assert old.PEFTHelper is lora_model.PEFTHelper is real
+
+
+@ours("new")
+def an_assignment_that_reaches_no_consumer_warns():
+    import vllm.lora.models as old
+
+    assert "vllm.lora.model_manager" not in sys.modules
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        old.LRUCache = None
+    assert any("vllm.lora.models:LRUCache has no effect" in str(warning.message) for warning in caught)
 
 
 @ours(*NEWER)
