@@ -37,7 +37,7 @@ def warn_mode() -> str:
 def excludes(name: str) -> bool:
     """Whether ALIASING_EXCLUDE holds this module, name or patch, or a module that contains it."""
     entries = _items(os.environ.get("ALIASING_EXCLUDE", "").replace(":", "."))
-    return any(f"{name.replace(':', '.')}.".startswith(f"{entry}.") for entry in entries)
+    return bool(entries) and any(f"{name.replace(':', '.')}.".startswith(f"{entry}.") for entry in entries)
 
 
 def patch_sets() -> "list[str]":

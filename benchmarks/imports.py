@@ -64,6 +64,10 @@ def tenfold_catalog(folder):
     copies = [block.replace("\n", f"_copy{n}\n", 1) for block in blocks for n in range(9)]
     with open(os.path.join(folder, "lineages.tsv"), "w") as file:
         file.write("\nvllm".join([title, *sorted(blocks + copies)]) + "\n")
+    with open(os.path.join(shipped, "losses.tsv")) as file:
+        title, *rows = file
+    with open(os.path.join(folder, "losses.tsv"), "w") as file:
+        file.writelines([title, *rows, *(row.replace("\t", f"_copy{n}\t") for row in rows for n in range(9))])
     os.symlink(os.path.join(shipped, "releases.tsv"), os.path.join(folder, "releases.tsv"))
     return folder
 

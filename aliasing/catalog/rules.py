@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
+from typing import cast
 
 from aliasing import environment
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.resolver import Answer, Resolver
-from aliasing.catalog.stints import DEFINED_KINDS, SUBMODULE, Place
+from aliasing.catalog.stints import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
 
 # vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
@@ -35,6 +36,8 @@ class CatalogRules:
         return Split(any(stint.kind == "package" for stint in resolver.catalog.stints(answer.place)))
 
     def name(self, module: str, name: str) -> Home | Gone | None:
+        if name in ("__path__", "__all__"):  # Import statements ask every module for these.
+            return None
         resolver = self._resolver_for(f"{module}.{name}")
         if resolver is None or name not in resolver.catalog.names(module):
             return None
@@ -55,10 +58,19 @@ class CatalogRules:
         resolver = self._resolver_for(module)
         return resolver.successors(module) if resolver else []
 
-    def loss(self, module: str, namespace: Container[str]) -> Loss:
-        resolver = self._resolver_for(module) if module != _UNTOUCHED else None
+    def loss(self, module: str, namespace: Mapping[str, object]) -> Loss:
+        resolver = self._resolver() if module.partition(".")[0] == "vllm" and module != _UNTOUCHED else None
         if resolver is None:
             return "nothing"
+        release, known = resolver.position
+        if known and release != INSTALLED and namespace.get("__name__") == module:
+            loss = cast(Loss, resolver.catalog.loss(module, release))
+        else:
+            loss = self._compare(module, namespace, resolver)
+        return "nothing" if loss == "nothing" or environment.excludes(module) else loss
+
+    @staticmethod
+    def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:
         loss: Loss = "nothing"
         for stint in resolver.catalog.missing_from(module, namespace):
             # A release may lack a name that it should have: a lazy or a conditional one, or a submodule not yet loaded.

@@ -29,6 +29,9 @@ class Catalog:
             if file.readline() != header("releases"):
                 raise ValueError(f"{file.name} is not in the format that this version of aliasing reads")
             self.releases: list[Release] = parse_releases(file.read().splitlines())
+        with open(os.path.join(directory, "losses.tsv"), encoding="utf-8") as file:
+            _, *fields = file.read().replace("\t", "\n").splitlines()
+        self._losses = dict(zip(fields[::2], fields[1::2], strict=True))
         self._tables = [Table(os.path.join(directory, "lineages.tsv"))]
         self._rank: dict[str, float] = {release.version: rank for rank, release in enumerate(self.releases)}
         self._blocks: dict[str, dict[str, list[str]]] = {}
@@ -58,12 +61,21 @@ class Catalog:
         return [name for name in self._block(module) if name != "."]
 
     def missing_from(self, module: str, namespace: Container[str]) -> Iterator[Stint]:
-        """The stints of ``module`` whose name is not in ``namespace``. It runs for each import, so it keeps nothing."""
+        """The stints of ``module`` whose name is not in ``namespace``. It may run for each import, so it keeps none."""
         for table in self._tables:
             for line in table.block(module):
                 name = line[1 : line.index("\t", 1)]
                 if name not in namespace and name != ".":
                     yield parse_row(module, line)
+
+    def loss(self, module: str, release: str) -> str:
+        """What ``module`` lacks in a release that has it: "nothing", "names" or "definitions"."""
+        loss = "nothing"
+        for change in self._losses.get(module, "").split():
+            since, _, extent = change.partition(":")
+            if self._rank[since] <= self._rank[release]:
+                loss = extent
+        return loss
 
     def follow(self, link: Link) -> Stint | None:
         return next((stint for stint in self.stints(link.place) if stint.first == link.first), None)

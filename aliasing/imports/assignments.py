@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from types import ModuleType
@@ -22,38 +23,22 @@ class Assignments:
         self._plain_class = type(lost.module)
 
     def attach(self) -> None:
-        """A module-level ``__setattr__`` is never called, so the module needs a class of its own."""
-        assignments, lost = self, self._lost
-
-        class Module(self._plain_class):  # type: ignore[name-defined,misc]
-            __slots__ = ()
-
-            def __setattr__(self, name: str, value: Any) -> None:
-                if not assignments.assign(name, value):
-                    super().__setattr__(name, value)
-
-            def __delattr__(self, name: str) -> None:
-                if not assignments.delete(name):
-                    super().__delattr__(name)
-
-            def __dir__(self) -> list[str]:
-                # Only names whose home is loaded: code that walks sys.modules must not cause imports.
-                loaded = (name for name, home in lost.served().items() if home.module in sys.modules)
-                return sorted({*super().__dir__(), *loaded})
-
-            def __reduce__(self) -> tuple[Any, ...]:
-                # cloudpickle knows modules by their exact class.
-                return importlib.import_module, (self.__name__,)
-
-        Module.__name__ = Module.__qualname__ = self._plain_class.__name__
-        Module.__doc__ = self._plain_class.__doc__
-        lost.module.__class__ = Module
+        """A module-level ``__setattr__`` is never called, so the module needs another class."""
+        _ATTACHED[self._lost.module] = self
+        self._lost.module.__class__ = _passing_assignments_on(self._plain_class)
 
     def detach(self) -> None:
         self._lost.module.__class__ = self._plain_class
+        del _ATTACHED[self._lost.module]
+
+    def loaded_names(self) -> list[str]:
+        """The served names whose home is loaded: code that walks ``sys.modules`` must not cause imports."""
+        return [name for name, home in self._lost.served().items() if home.module in sys.modules]
 
     def assign(self, name: str, value: Any) -> bool:
         """Pass an assignment on. False if the module is to keep the value itself."""
+        if isinstance(value, ModuleType) and vars(value).get("__name__") == f"{self._lost.module.__name__}.{name}":
+            return False  # importlib is binding a submodule.
         self._lost.deleted.discard(name)
         found = self._find(name)
         if found is None:
@@ -117,3 +102,31 @@ class Assignments:
         successors = {self._lost.module.__name__, *self._lost.rules.successors(old)} - {home.module}
         namespaces = [vars(other) for each in successors if isinstance(other := sys.modules.get(each), ModuleType)]
         return [(space, key) for space in namespaces for key in {name, home.name} if space.get(key, MISSING) is current]
+
+
+_ATTACHED: dict[ModuleType, Assignments] = {}
+
+
+@functools.cache
+def _passing_assignments_on(plain: type[ModuleType]) -> type[ModuleType]:
+    class Module(plain):  # type: ignore[valid-type,misc]
+        __slots__ = ()
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if self not in _ATTACHED or not _ATTACHED[self].assign(name, value):
+                super().__setattr__(name, value)
+
+        def __delattr__(self, name: str) -> None:
+            if self not in _ATTACHED or not _ATTACHED[self].delete(name):
+                super().__delattr__(name)
+
+        def __dir__(self) -> list[str]:
+            return sorted({*super().__dir__(), *(_ATTACHED[self].loaded_names() if self in _ATTACHED else ())})
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            # cloudpickle knows modules by their exact class.
+            return importlib.import_module, (self.__name__,)
+
+    Module.__name__ = Module.__qualname__ = plain.__name__
+    Module.__doc__ = plain.__doc__
+    return Module

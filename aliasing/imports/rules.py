@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
 
@@ -52,7 +52,7 @@ class Rules(Protocol):
     def successors(self, module: str) -> list[str]:
         """The modules that took over definitions of ``module``."""
 
-    def loss(self, module: str, namespace: Container[str]) -> Loss: ...
+    def loss(self, module: str, namespace: Mapping[str, object]) -> Loss: ...
 
 
 class Chain:
@@ -79,6 +79,6 @@ class Chain:
     def successors(self, module: str) -> list[str]:
         return sorted({name for source in self._sources for name in source.successors(module)})
 
-    def loss(self, module: str, namespace: Container[str]) -> Loss:
+    def loss(self, module: str, namespace: Mapping[str, object]) -> Loss:
         losses = [source.loss(module, namespace) for source in self._sources]
         return "definitions" if "definitions" in losses else "names" if "names" in losses else "nothing"

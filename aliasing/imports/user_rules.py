@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Mapping
 
 from aliasing import environment
 from aliasing.imports.rules import Home, Loss, Moved, Split
@@ -58,7 +58,9 @@ class UserRules:
     def successors(self, module: str) -> list[str]:
         return [self._rules[module, name][0] for name in self.names(module)]
 
-    def loss(self, module: str, namespace: Container[str]) -> Loss:
+    def loss(self, module: str, namespace: Mapping[str, object]) -> Loss:
+        if not self._rules:
+            return "nothing"
         if any(name not in namespace for name in self.names(module)):
             return "definitions"
         return "names" if any(child not in namespace for child in self._children(module)) else "nothing"

@@ -86,6 +86,14 @@ class Tracker:
 
     def loaded(self, module: ModuleType) -> None:
         name = module.__name__
+        if name in self._by_home or self._deferred:
+            self._apply_for(module)
+        for patch in self.patches:
+            if patch.edits.on_import is not None:
+                patch.edits.on_import(module)
+
+    def _apply_for(self, module: ModuleType) -> None:
+        name = module.__name__
         due = {}
         for patch in reversed(self._by_home.get(name, ())):  # Wrappers come off outermost first.
             homes = self._homes(patch)
@@ -97,9 +105,6 @@ class Tracker:
         self._finishing.append(name)
         try:
             self._apply_due()
-            for patch in self.patches:
-                if patch.edits.on_import is not None:
-                    patch.edits.on_import(module)
         finally:
             self._finishing.remove(name)
 

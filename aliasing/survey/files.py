@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from aliasing.catalog import stints as rows
@@ -11,20 +11,22 @@ from aliasing.catalog.stints import Link, Place, Release, Stint
 from aliasing.survey.cache import write_atomically
 from aliasing.survey.errors import SurveyError
 from aliasing.survey.fingerprint import Fingerprint
+from aliasing.survey.losses import format_losses
 from aliasing.survey.snapshot import Definition
 
 _PACKAGE = Path(__file__).parent.parent
-_SHIPPED_IN = {"releases": "catalog", "lineages": "catalog", "fingerprints": "survey"}
+_SHIPPED_IN = {"releases": "catalog", "lineages": "catalog", "losses": "catalog", "fingerprints": "survey"}
 
 _PER_FILE, _SELECTOR, _PLAIN = "per-file", "selector", "-"
 
 
 def write_catalog(
-    data_dir: Path | None, releases: Iterable[Release], stints: Iterable[Stint], definitions: Mapping[Link, Definition]
+    data_dir: Path | None, releases: Sequence[Release], stints: Sequence[Stint], definitions: Mapping[Link, Definition]
 ) -> None:
     """Write into ``data_dir``, or over the shipped files if that is None."""
     _write(data_dir, "fingerprints", _format_definitions(definitions))
     _write(data_dir, "lineages", rows.format_stints(stints))
+    _write(data_dir, "losses", format_losses([release.version for release in releases], stints))
     _write(data_dir, "releases", rows.format_releases(releases))
 
 

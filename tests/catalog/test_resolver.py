@@ -48,7 +48,7 @@ RELEASES = {
 def install(sandbox, monkeypatch):
     monkeypatch.setenv("ALIASING_CACHE", str(sandbox.path / "cache"))
     releases = header("releases") + "1.0\tvllm.one\n2.0\tvllm.two\n3.0\tvllm.three\n"
-    sandbox.write({"data/releases.tsv": releases})
+    sandbox.write({"data/releases.tsv": releases, "data/losses.tsv": header("losses")})
     (sandbox.path / "data/lineages.tsv").write_text(header("lineages") + LINEAGES.lstrip().replace(" ", "\t"))
 
     def install(shape=None, version=None, **changes):

@@ -79,6 +79,9 @@ with open(sys.argv[1]) as file:
     questions = json.load(file)
 load("vllm.entrypoints.llm")  # Some of vLLM's modules can only be imported after others.
 before = {name: dict(vars(module)) for name, module in sys.modules.items() if name.startswith("vllm.")}
+if load("vllm.platforms").current_platform.is_cpu():
+    # Other platforms import these kernels. Where the CPU has loaded another variant of them, that aborts the process.
+    sys.modules.setdefault("vllm._C", None)
 
 ended = (stint.place for stint in resolver.catalog if stint.kind != SUBMODULE and resolver.has_ended(stint))
 served = [answer for answer in map(resolver.resolve, dict.fromkeys(ended)) if answer.is_served]

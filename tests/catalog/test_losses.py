@@ -1,0 +1,21 @@
+from aliasing.catalog.rules import CatalogRules
+from aliasing.catalog.stints import Place
+from aliasing.compat import resolvers
+
+
+def test_the_index_says_what_the_lineages_do():
+    resolver = resolvers.for_release("0.13.0")
+    rules = CatalogRules(lambda: resolver)
+    seen = set()
+    for stint in resolver.catalog.block("vllm") + resolver.catalog.block("vllm.lora"):
+        module = str(stint.place).replace(":", ".")
+        if resolver.tree.has(Place(module)):
+            rows = resolver.catalog.block(module)
+            names = dict.fromkeys(
+                row.place.name for row in rows if resolver.has_begun(row) and not resolver.has_ended(row)
+            )
+            # A namespace with no __name__ is compared with the lineages.
+            indexed, compared = rules.loss(module, {**names, "__name__": module}), rules.loss(module, names)
+            assert indexed == compared, module
+            seen.add(indexed)
+    assert seen == {"nothing", "names", "definitions"}
