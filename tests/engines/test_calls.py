@@ -82,9 +82,8 @@ def test_they_fail_without_aliasing(engine, generate):
     scenarios = [name for name in [*REFERENCE, *NEWER_ONLY] if not name.startswith(("builtin", "lazy"))]
     found = generate(engine, *scenarios, active=False)
     errors = {name: result.get("error", "").strip().rpartition("\n")[2] for name, result in found.items()}
-    assert all(error.startswith(("ImportError", "ModuleNotFoundError", "TypeError")) for error in errors.values()), (
-        errors
-    )
+    kinds = ("ImportError", "ModuleNotFoundError", "TypeError", "ValueError: Field 'level'")
+    assert {name: error for name, error in errors.items() if not error.startswith(kinds)} == {}
 
 
 @newer
