@@ -20,7 +20,7 @@ class Assignments:
         self._lost = lost
         #: For each name, the values that assignments have displaced, oldest first.
         self._displaced: dict[str, list[Any]] = {}
-        self._plain_class = type(lost.module)
+        self._plain_class: type = type(lost.module)
 
     def attach(self) -> None:
         """A module-level ``__setattr__`` is never called, so the module needs another class."""
@@ -108,8 +108,8 @@ _ATTACHED: dict[ModuleType, Assignments] = {}
 
 
 @functools.cache
-def _passing_assignments_on(plain: type[ModuleType]) -> type[ModuleType]:
-    class Module(plain):  # type: ignore[valid-type,misc]
+def _passing_assignments_on(plain: type) -> type[ModuleType]:
+    class Module(plain):  # type: ignore[misc]
         __slots__ = ()
 
         def __setattr__(self, name: str, value: Any) -> None:

@@ -9,20 +9,20 @@ from aliasing.catalog.stints import DEFINED_KINDS, Stint
 
 def format_losses(versions: Sequence[str], stints: Iterable[Stint]) -> Iterator[str]:
     """A line for each module that has lost a name, with each release in which the extent of its loss changed."""
-    rank = {None: len(versions) - 1, **{version: index for index, version in enumerate(versions)}}
+    rank = {version: index for index, version in enumerate(versions)}
     modules: dict[str, dict[str, list[Stint]]] = {}
     for stint in stints:
         modules.setdefault(stint.place.module, {}).setdefault(stint.place.name, []).append(stint)
 
     def span(stint: Stint) -> range:
-        return range(rank[stint.first], rank[stint.last] + 1)
+        return range(rank[stint.first], rank[stint.last or versions[-1]] + 1)
 
     for module, names in sorted(modules.items()):
         lost: set[int] = set()
         moved: set[int] = set()
         for name, rows in names.items():
             for row in (row for row in rows if name and row.last):
-                without = set(range(rank[row.last] + 1, len(versions))).difference(*map(span, rows))
+                without = set(range(span(row).stop, len(versions))).difference(*map(span, rows))
                 lost |= without
                 if row.kind in DEFINED_KINDS and row.successor:
                     moved |= without
