@@ -83,4 +83,7 @@ def test_the_diff_holds_what_two_releases_show():
     surfaces = {version: signatures.surface(source_tree(version)) for version in ("0.10.2", newest)}
     found = list(signatures.changes(surfaces))
     assert len(found) > 100
-    assert {change[:4] for change in found} <= {change[:4] for change in CHANGES}
+    recorded = {change[:4] for change in CHANGES}
+    # A field's row covers its attribute, which may have outlived it as a property.
+    recorded |= {(owner, "attribute", *rest) for owner, kind, *rest in recorded if kind == "keyword"}
+    assert {change[:4] for change in found} <= recorded
