@@ -89,8 +89,12 @@ def tokens():
         )
         return 16 / (time.perf_counter() - start)
 
-    rounds = [[speed(cls) for cls in (Legacy, Ported, Ported)] for _ in range(21)]
-    legacy, ported, again = map(statistics.median, zip(*rounds, strict=True))
+    classes = (Legacy, Ported, Ported)
+    samples = ([], [], [])
+    for turn in range(63):
+        index = (turn + turn // 3) % 3  # Each takes each place in a round equally often.
+        samples[index].append(speed(classes[index]))
+    legacy, ported, again = map(statistics.median, samples)
     return {
         "tokens a second, legacy": legacy,
         "tokens a second, legacy / ported": legacy / ported,

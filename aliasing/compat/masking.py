@@ -19,6 +19,7 @@ from aliasing.patching.edits import Edits, UnknownShape
 
 _LIMIT = "_aliasing_vocab_limit"
 _MINUS_INFINITY = float("-inf")
+_SEVERAL = (list, tuple)
 
 
 def require_loader(vllm: ModuleType, edits: Edits) -> None:
@@ -67,11 +68,11 @@ def _limit(setting: int | str, model_config: Any) -> int:
 
 
 def _mask(logits: Any, tail: tuple[Any, slice]) -> None:
-    if isinstance(logits, list | tuple):  # One for each head, as with Medusa.
+    if type(logits) in _SEVERAL:  # One for each head, as with Medusa.
         for each in logits:
             _mask(each, tail)
     elif logits is not None:
-        logits[tail].fill_(_MINUS_INFINITY)
+        logits[tail] = _MINUS_INFINITY
 
 
 def _masked_method(method: Callable[..., Any], limit: int) -> Callable[..., Any]:

@@ -1,5 +1,7 @@
 """The legacy examples generate what they do on vLLM 0.10.2. cases/examples.py shows them fail without aliasing."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
@@ -30,6 +32,16 @@ def test_a_plugin_and_a_live_assignment_in_forked_workers(engine, tmp_path):
     assert states(report, "compute_logits") == {"applied"} and states(report, "mask_vocab") == {"excluded"}
 
 
+@pytest.fixture
+def no_shared_memory_left():
+    """Under torchrun the CPU build always uses the same names, and fails on those that an earlier run left behind."""
+    before = set(Path("/dev/shm").glob("*-cpushm_*"))
+    yield
+    for path in set(Path("/dev/shm").glob("*-cpushm_*")) - before:
+        path.unlink(missing_ok=True)
+
+
+@pytest.mark.usefixtures("no_shared_memory_left")
 @pytest.mark.engine("new")
 @pytest.mark.parametrize("how", ["spawn", "torchrun"])
 def test_a_masked_plugin_at_tensor_parallel_size_2(engine, tmp_path, how):
