@@ -18,9 +18,8 @@ def adapt_params(module: ModuleType, edits: Edits) -> None:
 
     for name in ("SamplingParams", "PoolingParams", "LoRARequest"):
         if getattr(vars(module).get(name), "__module__", None) == module.__name__:
-            original = vars(module)[name]
-            adapt_record(original, ROWS, edits)
-            structs.adapt_struct(module, name, _of(name, "keyword", ROWS), edits)
+            adapt_record(vars(module)[name], ROWS, edits)
+            structs.adapt_struct(module, name, _of(name, "keyword", ROWS), edits, factories=["from_optional"])
     require_edits(edits)
 
 

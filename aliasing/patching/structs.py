@@ -12,15 +12,19 @@ from types import ModuleType
 from typing import Any
 
 from aliasing.imports.locate import is_running
-from aliasing.patching.calls import name_arguments
+from aliasing.patching.calls import name_arguments, wrap_method
 from aliasing.patching.edits import Edits, UnknownShape
+from aliasing.patching.factories import with_shortcut
 from aliasing.patching.keywords import Translator
 from aliasing.patching.verdict import Verdict
 
 _MARK = "_aliasing_metaclass"
 
 
-def adapt_struct(module: ModuleType, name: str, verdicts: Sequence[Verdict], edits: Edits) -> None:
+def adapt_struct(
+    module: ModuleType, name: str, verdicts: Sequence[Verdict], edits: Edits, factories: Sequence[str] = ()
+) -> None:
+    """``factories`` names its static methods that build one from many keywords."""
     cls = vars(module)[name]
     names = Translator(cls, verdicts).names
     if not names or not hasattr(cls, "__struct_fields__"):
@@ -30,15 +34,19 @@ def adapt_struct(module: ModuleType, name: str, verdicts: Sequence[Verdict], edi
             edits.notes.append(f"{name}() does not take {', '.join(sorted(names))}, since {why}")
             return
         cls = _replace(module, name)
-    build = type(cls).__mro__[1].__call__
+    build, is_current = type(cls).__mro__[1].__call__, names.isdisjoint
 
-    def __call__(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if kwargs and not kwargs.keys().isdisjoint(names):
-            args, kwargs = name_arguments(cls, args, kwargs)
-            kwargs = Translator(cls, verdicts).translate(kwargs)  # A subclass may have such a field of its own.
-        return build(cls, *args, **kwargs)
+    def translate(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = name_arguments(cls, args, kwargs)
+        # A subclass may have such a field of its own.
+        return build(cls, *args, **Translator(cls, verdicts).translate(kwargs))
+
+    def __call__(*args: Any, **kwargs: Any) -> Any:
+        return (build if is_current(kwargs) else translate)(*args, **kwargs)
 
     edits.set(type(cls), "__call__", __call__)
+    for factory in factories:
+        wrap_method(cls, factory, edits, lambda method: with_shortcut(method, cls, build.__get__(cls)))
 
 
 def _obstacle(module: ModuleType, name: str) -> str | None:
