@@ -1,6 +1,7 @@
 """The entry on ``sys.meta_path``. It is asked about every import, so it imports nothing and declines fast."""
 
 import sys
+from _frozen_importlib_external import SourceFileLoader
 from _thread import get_ident
 
 TYPE_CHECKING = False
@@ -99,11 +100,13 @@ class _WatchedLoader:
         return getattr(object.__getattribute__(self, "_loader"), name)
 
     @import_machinery
-    def create_module(self, spec: "ModuleSpec") -> "ModuleType":
-        from importlib.util import module_from_spec
-
+    def create_module(self, spec: "ModuleSpec") -> "ModuleType | None":
         if "." not in spec.name:
             self._doorman.wake()
+        if type(self._loader) is SourceFileLoader:  # It leaves this step to importlib.
+            return None
+        from importlib.util import module_from_spec
+
         outermost, spec.loader = spec.loader, self._loader
         try:
             module = module_from_spec(spec)

@@ -36,8 +36,10 @@ def warn_mode() -> str:
 
 def excludes(name: str) -> bool:
     """Whether ALIASING_EXCLUDE holds this module, name or patch, or a module that contains it."""
-    entries = _items(os.environ.get("ALIASING_EXCLUDE", "").replace(":", "."))
-    return bool(entries) and any(f"{name.replace(':', '.')}.".startswith(f"{entry}.") for entry in entries)
+    value = os.environ.get("ALIASING_EXCLUDE")
+    if not value:
+        return False
+    return any(f"{name.replace(':', '.')}.".startswith(f"{entry}.") for entry in _items(value.replace(":", ".")))
 
 
 def patch_sets() -> "list[str]":
@@ -58,6 +60,11 @@ def mask_vocab() -> "int | str | None":
     if value.isdecimal() and len(value) < 20 and int(value) > 0:
         return int(value)
     raise ValueError(f"ALIASING_MASK_VOCAB={value!r} is not auto, off or a positive whole number")
+
+
+def cache_root() -> str:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("ALIASING_CACHE") or os.path.join(caches, "aliasing")
 
 
 def problems() -> "list[str]":

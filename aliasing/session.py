@@ -20,7 +20,6 @@ from aliasing.imports.locate import is_running, locate, when_finished
 from aliasing.imports.rules import Chain, Moved, Split
 from aliasing.imports.user_rules import UserRules
 from aliasing.patching.edits import Edits, NotNeeded
-from aliasing.patching.snapshots import run_tracked
 from aliasing.patching.tracker import Patch, Tracker
 
 
@@ -71,6 +70,8 @@ class Session:
     ) -> None:
         if not all(part.isidentifier() for part in module.split(".")):
             raise ValueError(f"{module!r} is not the name of a module")
+        from aliasing.patching.snapshots import run_tracked
+
         condition = _condition(when)
 
         def apply(target: ModuleType, edits: Edits) -> None:

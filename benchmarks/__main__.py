@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -27,8 +28,10 @@ def _in_engine(name: str, *arguments: str, active: bool = True) -> dict[str, Any
 
 def _imports() -> dict[str, Any]:
     plain = _in_engine("imports", "--plain", active=False)
-    ours = _in_engine("imports", active=False)
-    return {"from vllm import LLM: extra vLLM modules": len(set(ours.pop("modules")) - set(plain["modules"])), **ours}
+    runs = [_in_engine("imports", active=False) for _ in range(5)]
+    extra = {module for run in runs for module in run.pop("modules")} - set(plain["modules"])
+    medians = {label: statistics.median(run[label] for run in runs) for label in runs[0]}
+    return {"from vllm import LLM: extra vLLM modules": len(extra), **medians}
 
 
 def _check() -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Runs in an engine: what the hooks cost a model that is generating."""
 
+import itertools
 import json
 import os
 import statistics
@@ -52,16 +53,25 @@ def hook():
 
 
 def mask():
-    logits = torch.zeros(8, 50304)
+    """The wrapper's cost is fixed, so it shows most on the smallest slice."""
+    results = {}
+    for rows, width, limit, dtype in (
+        (1, 50304, 50277, torch.float32),
+        (8, 50304, 50277, torch.float32),
+        (256, 151936, 151665, torch.bfloat16),
+        (8, 50304, 300, torch.float32),
+    ):
 
-    class Plain:
-        def compute_logits(self, hidden_states):
-            return logits
+        class Plain:
+            logits = torch.zeros(rows, width, dtype=dtype)
 
-    masked = masking._masked_method(Plain.compute_logits, 50277)
-    bare = "model.compute_logits(0)[..., 50277:] = low"
-    ours, plain = best("masked(model, 0)", bare, masked=masked, model=Plain(), low=float("-inf"))
-    return {"mask / bare slice assignment": ours / plain}
+            def compute_logits(self, hidden_states):
+                return self.logits
+
+        names = {"masked": masking._masked_method(Plain.compute_logits, limit), "model": Plain(), "low": float("-inf")}
+        ours, plain = best("masked(model, 0)", f"model.compute_logits(0)[..., {limit}:] = low", number=300, **names)
+        results[f"mask / bare slice assignment, {rows} by {width - limit} ids"] = ours / plain
+    return results
 
 
 def variables():
@@ -80,26 +90,32 @@ def tokens():
         "distilbert/distilgpt2", dtype="float32", enforce_eager=True, max_model_len=64, max_num_batched_tokens=256
     )
     (model,) = llm.apply_model(lambda model: model)
+    params = SamplingParams(temperature=0, max_tokens=4, ignore_eos=True)
 
     def speed(cls):
         model.__class__ = cls
         start = time.perf_counter()
-        llm.generate(
-            ["The capital of France is"], SamplingParams(temperature=0, max_tokens=16, ignore_eos=True), use_tqdm=False
-        )
-        return 16 / (time.perf_counter() - start)
+        llm.generate(["The capital of France is"], params, use_tqdm=False)
+        return params.max_tokens / (time.perf_counter() - start)
 
+    # The machine's speed drifts by a tenth within seconds, so rounds are short, and each is compared only with itself.
     classes = (Legacy, Ported, Ported)
-    samples = ([], [], [])
-    for turn in range(63):
-        index = (turn + turn // 3) % 3  # Each takes each place in a round equally often.
-        samples[index].append(speed(classes[index]))
-    legacy, ported, again = map(statistics.median, samples)
+    rounds = []
+    for order in list(itertools.permutations(range(3))) * 40:
+        speeds = {index: speed(classes[index]) for index in order}
+        rounds.append([speeds[index] for index in range(3)])
     return {
-        "tokens a second, legacy": legacy,
-        "tokens a second, legacy / ported": legacy / ported,
-        "tokens a second, ported / ported": again / ported,
+        "tokens a second, legacy": statistics.median(legacy for legacy, _, _ in rounds),
+        "tokens a second, legacy / ported": median_with_interval(legacy / ported for legacy, ported, _ in rounds),
+        "tokens a second, ported / ported": median_with_interval(again / ported for _, ported, again in rounds),
     }
+
+
+def median_with_interval(ratios):
+    """The 95% confidence interval is from the order statistics."""
+    ratios = sorted(ratios)
+    low = int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5)
+    return f"{statistics.median(ratios):.3f} ({ratios[low]:.3f} to {ratios[-1 - low]:.3f})"
 
 
 print("\nRESULT", json.dumps(tokens() | hook() | mask() | variables()))

@@ -8,28 +8,26 @@ import json
 import os
 import sys
 import time
+from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 
 stack = [False]  # whether the time that is passing is ours
-clock = {"last": time.thread_time(), True: 0.0, False: 0.0}
+clock = {"last": time.perf_counter(), True: 0.0, False: 0.0}
 
 
 def timed(function, is_ours):
-    def switch():
-        now = time.thread_time()
-        clock[stack[-1]] += now - clock["last"]
-        clock["last"] = now
+    """The clock stands still while the wrapper keeps its books."""
 
     def wrapper(*args, **kwargs):
-        ours = is_ours(*args)
-        if ours == stack[-1]:
-            return function(*args, **kwargs)
-        switch()
-        stack.append(ours)
+        now = time.perf_counter()
+        clock[stack[-1]] += now - clock["last"]
+        stack.append(is_ours(*args))
+        clock["last"] = time.perf_counter()
         try:
             return function(*args, **kwargs)
         finally:
-            switch()
-            stack.pop()
+            now = time.perf_counter()
+            clock[stack.pop()] += now - clock["last"]
+            clock["last"] = time.perf_counter()
 
     return wrapper
 
@@ -39,19 +37,35 @@ def watch_our_frames():
     load = timed(bootstrap._find_and_load, lambda name, *rest: name.partition(".")[0] == "aliasing")
     bootstrap._find_and_load = load
     from aliasing import doorman
-    from aliasing.imports.finder import Finder
-
-    def always(*args):
-        return True
+    from aliasing.imports.assignments import Assignments
+    from aliasing.imports.attributes import LostNames
 
     def when_locating(self, name, path, *target):
         return not target and stack[-1]
 
-    doorman.Doorman.find_watched = timed(doorman.Doorman.find_watched, always)
-    doorman.Doorman.find_elsewhere = timed(doorman.Doorman.find_elsewhere, when_locating)
-    doorman.DOORMAN.wake = timed(doorman.DOORMAN.wake, always)
-    for name in ("find_spec", "loaded"):
-        setattr(Finder, name, timed(getattr(Finder, name), always))
+    def when_loading_ours(loader, module):
+        return loader.name.partition(".")[0] == "aliasing"
+
+    for owner, names, is_ours in (
+        (doorman.Doorman, ["find_spec"], lambda self, name, *rest: name.partition(".")[0] == "vllm"),
+        (doorman.Doorman, ["find_elsewhere"], when_locating),
+        (doorman._WatchedLoader, ["create_module", "exec_module"], lambda *args: True),
+        (SourceFileLoader, ["exec_module"], when_loading_ours),
+        (ExtensionFileLoader, ["create_module", "exec_module"], when_loading_ours),
+        (LostNames, ["__call__"], lambda *args: True),
+        (Assignments, ["assign"], lambda *args: True),
+    ):
+        for name in names:
+            setattr(owner, name, timed(getattr(owner, name), is_ours))
+    attach = LostNames.attach
+
+    def attach_and_time_the_modules_own_getattr(lost):
+        before = lost._own
+        attach(lost)
+        if lost._own is not before:
+            lost._own = timed(lost._own, lambda name: False)
+
+    LostNames.attach = attach_and_time_the_modules_own_getattr
 
 
 def tenfold_catalog(folder):
@@ -86,11 +100,11 @@ def first_legacy_import(directory):
     for _ in range(7):
         aliasing.uninstall()
         aliasing.install()
-        start = time.thread_time()
+        start = time.perf_counter()
         SESSION._resolver = resolvers.for_install(InstalledTree.find(), Catalog(directory))
         from vllm.lora.models import LoRAModel  # noqa: F401
 
-        samples.append(time.thread_time() - start)
+        samples.append(time.perf_counter() - start)
     return sorted(samples)[3]
 
 
@@ -116,10 +130,10 @@ def catalog_memory(modules):
 def main():
     if "--plain" not in sys.argv:
         watch_our_frames()
-    start = time.thread_time()
+    start = time.perf_counter()
     from vllm import LLM  # noqa: F401
 
-    total, ours = time.thread_time() - start, clock[True]
+    total, ours = time.perf_counter() - start, clock[True]
     result = {"modules": sorted(name for name in sys.modules if name.startswith("vllm."))}
     if "--plain" not in sys.argv:
         import tempfile

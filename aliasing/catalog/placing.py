@@ -1,7 +1,5 @@
 """Places a vLLM among the catalog's releases by the files that it has. Its version only breaks ties."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from aliasing.catalog.stints import Place, Release

@@ -1,7 +1,5 @@
 """Answers "where is this name now?" for one vLLM. The import hook and every command ask here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 

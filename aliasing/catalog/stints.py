@@ -1,7 +1,5 @@
 """The catalog's rows, and their text form. docs/catalog.md describes the format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -30,7 +28,7 @@ class Place(NamedTuple):
     name: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> Place:
+    def parse(cls, text: str) -> "Place":
         module, _, name = text.partition(":")
         return cls(module, name)
 

@@ -18,6 +18,7 @@ import torch
 from aliasing import notices
 from aliasing.compat import sampling_metadata
 from aliasing.compat.sampling_metadata import PARAMETER
+from aliasing.imports.locate import is_part_of
 
 Function = Callable[..., Any]
 
@@ -46,7 +47,7 @@ def metadata_parameter(function: Function, *, unbound: bool) -> Parameter | None
 def is_vllms(function: Function) -> bool:
     while is_adapted(function):
         function = function.__wrapped__  # type: ignore[attr-defined]
-    return str(getattr(function, "__globals__", {}).get("__name__")).startswith("vllm.")
+    return is_part_of("vllm", getattr(function, "__globals__", {}))
 
 
 def take_current_calls(function: Function, metadata: Parameter) -> Function:

@@ -15,17 +15,11 @@ from aliasing import environment
 from aliasing.compat import logits_bypass, model_hooks
 from aliasing.compat.model_hooks import METHOD
 from aliasing.imports.locate import locate
-from aliasing.patching.edits import Edits, UnknownShape
+from aliasing.patching.edits import Edits
 
 _LIMIT = "_aliasing_vocab_limit"
 _MINUS_INFINITY = float("-inf")
 _SEVERAL = (list, tuple)
-
-
-def require_loader(vllm: ModuleType, edits: Edits) -> None:
-    """The mask would wait for ever, and the model run unmasked, on a vLLM that builds its models elsewhere."""
-    if environment.mask_is_wanted() and not locate(model_hooks.LOADER):
-        raise UnknownShape(f"ALIASING_MASK_VOCAB cannot be honoured: this vLLM has no {model_hooks.LOADER}")
 
 
 def mask_new_models(loader: ModuleType, edits: Edits) -> None:
@@ -67,21 +61,31 @@ def _limit(setting: int | str, model_config: Any) -> int:
     return int(max(len(tokenizer), tokenizer.max_token_id + 1))
 
 
-def _mask(logits: Any, tail: tuple[Any, slice]) -> None:
-    if type(logits) in _SEVERAL:  # One for each head, as with Medusa.
-        for each in logits:
-            _mask(each, tail)
-    elif logits is not None:
-        logits[tail] = _MINUS_INFINITY
+def _masker(limit: int) -> Callable[[Any], None]:
+    import torch
+
+    tail = (..., slice(limit, None))
+    # Given the number, torch makes such a tensor at each assignment, and on the CPU even for logits on a GPU.
+    dtypes = (torch.float32, torch.bfloat16, torch.float16)
+    scalars = {dtype: torch.tensor(_MINUS_INFINITY, dtype=dtype, device="cpu") for dtype in dtypes}
+
+    def mask(logits: Any) -> None:
+        if type(logits) in _SEVERAL:  # One for each head, as with Medusa.
+            for each in logits:
+                mask(each)
+        elif logits is not None:
+            logits[tail] = scalars.get(logits.dtype, _MINUS_INFINITY)
+
+    return mask
 
 
 def _masked_method(method: Callable[..., Any], limit: int) -> Callable[..., Any]:
-    tail = (..., slice(limit, None))
+    mask = _masker(limit)
 
     @functools.wraps(method)
-    def compute_logits(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        logits = type(self).compute_logits(self, *args, **kwargs)  # Looked up now, so a later patch of the class shows.
-        _mask(logits, tail)
+    def compute_logits(*args: Any, **kwargs: Any) -> Any:
+        logits = type(args[0]).compute_logits(*args, **kwargs)  # Looked up now, so a later patch of the class shows.
+        mask(logits)
         return logits
 
     return compute_logits
@@ -91,12 +95,12 @@ def _mask_assigned(owner: Any, function: Callable[..., Any]) -> Callable[..., An
     limit = vars(model_hooks.unwrapped(owner)).get(_LIMIT)
     if limit is None:
         return function
-    tail = (..., slice(limit, None))
+    mask = _masker(limit)
 
     @functools.wraps(function)
     def compute_logits(*args: Any, **kwargs: Any) -> Any:
         logits = function(*args, **kwargs)
-        _mask(logits, tail)
+        mask(logits)
         return logits
 
     return compute_logits

@@ -12,6 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from aliasing import notices
+from aliasing.imports.locate import is_part_of
 from aliasing.patching import calls
 from aliasing.patching.edits import Edits, NotNeeded
 
@@ -54,16 +55,13 @@ def _without_rejections(load: calls.Function) -> calls.Function:
     return wrapper
 
 
-def _is_vllms(module: str) -> bool:
-    """Whether a module is part of vLLM. A model file may be loaded under its name, for its relative imports."""
-    if module.partition(".")[0] != "vllm":
-        return False
-    path = getattr(sys.modules.get(module), "__file__", None) or ""
-    return path.startswith(tuple(sys.modules["vllm"].__path__))
+def _is_vllms(cls: type) -> bool:
+    """A model file may be loaded under vLLM's name, for its relative imports."""
+    return is_part_of("vllm", getattr(sys.modules.get(cls.__module__), "__dict__", {}))
 
 
 def _adapt_class(cls: type, edits: Edits) -> type:
-    if _is_vllms(cls.__module__) or hasattr(vars(cls).get("__init__"), _OURS):
+    if _is_vllms(cls) or hasattr(vars(cls).get("__init__"), _OURS):
         return cls
     is_old = _serve_new_name(cls, edits) or any(map(_has_old_logits, cls.__mro__))
     if not hasattr(cls, _NEW):  # It was optional.
@@ -88,7 +86,7 @@ def _adapt_class(cls: type, edits: Edits) -> type:
 
 def _has_old_logits(cls: type) -> bool:
     method = vars(cls).get("compute_logits")
-    if not isinstance(method, FunctionType) or _is_vllms(cls.__module__):
+    if not isinstance(method, FunctionType) or _is_vllms(cls):
         return False
     return "sampling_metadata" in inspect.signature(inspect.unwrap(method)).parameters
 
@@ -105,7 +103,7 @@ def _serve_new_name(cls: type, edits: Edits) -> bool:
 
 def _embeds_the_old_way(cls: type) -> bool:
     method = vars(cls).get(_OLD)
-    if not isinstance(method, FunctionType) or _is_vllms(cls.__module__):
+    if not isinstance(method, FunctionType) or _is_vllms(cls):
         return False
     if vars(cls).get(_NEW, _embed_input_ids) is not _embed_input_ids:
         return False
@@ -118,7 +116,7 @@ def _serve_old_name(cls: type, edits: Edits) -> None:
     for base in cls.__mro__:
         if vars(base).get("_is_protocol"):  # It would then demand the old name of every model.
             continue
-        if _is_vllms(base.__module__) and _NEW in vars(base) and _OLD not in vars(base):
+        if _is_vllms(base) and _NEW in vars(base) and _OLD not in vars(base):
             edits.set(base, _OLD, vars(base)[_NEW])
 
 

@@ -16,7 +16,6 @@ from typing import Any
 from aliasing.patching.edits import Edits, UnknownShape
 
 METHOD = "compute_logits"
-LOADER = "vllm.model_executor.model_loader.utils"
 
 _BUILDERS = ("initialize_model", "init_tensorizer_model")
 
@@ -32,7 +31,7 @@ def on_vllm_classes(edits: Edits, visit: Callable[[type], None]) -> None:
                 if issubclass(type(value), type) and vars(value).get("__module__") == name:
                     visit(value)
 
-    edits.on_import = scan
+    edits.on_import(scan)
     for name, module in sys.modules.copy().items():
         if name.startswith("vllm.") and isinstance(module, ModuleType) and module.__name__ == name:
             scan(module)

@@ -1,7 +1,5 @@
 """Every built-in adapter and stand-in. A topic's file is read only once its target has been imported."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable
 from types import ModuleType
@@ -9,7 +7,8 @@ from typing import NamedTuple
 
 from aliasing import environment
 from aliasing.catalog.stints import Place
-from aliasing.patching.edits import Edits
+from aliasing.imports.locate import locate
+from aliasing.patching.edits import Edits, UnknownShape
 from aliasing.patching.tracker import Patch
 
 
@@ -47,7 +46,7 @@ ADAPTERS = (
     Adapter("compute_logits", _MODEL_LOADER, "logits:adapt_new_models"),
     Adapter("compute_logits", _TENSORIZER, "logits:adapt_new_models"),
     Adapter("compute_logits", _MODEL_STATE, "logits_bypass:watch_model_states"),
-    Adapter("mask_vocab", "vllm", "masking:require_loader", _mask_off),
+    Adapter("mask_vocab", "vllm", "registry:require_model_loader", _mask_off),
     Adapter("mask_vocab", _MODEL_LOADER, "masking:mask_new_models", _mask_off),
     Adapter("mask_vocab", _TENSORIZER, "masking:mask_new_models", _mask_off),
     Adapter("mask_vocab", _MODEL_STATE, "logits_bypass:watch_model_states", _mask_off),
@@ -90,6 +89,12 @@ STAND_INS = {
         "vllm.engine.async_llm_engine:_log_task_completion": "v0_engine:_log_task_completion",
     }.items()
 }
+
+
+def require_model_loader(vllm: ModuleType, edits: Edits) -> None:
+    """The mask would wait for ever, and the model run unmasked, on a vLLM that builds its models elsewhere."""
+    if environment.mask_is_wanted() and not locate(_MODEL_LOADER):
+        raise UnknownShape(f"ALIASING_MASK_VOCAB cannot be honoured: this vLLM has no {_MODEL_LOADER}")
 
 
 def builtin_patches() -> list[Patch]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import _bootstrap
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -35,6 +35,13 @@ def locate(name: str) -> ModuleSpec | None:
     if found.submodule_search_locations is not None:
         spec.submodule_search_locations = list(found.submodule_search_locations)
     return spec
+
+
+def is_part_of(package: str, namespace: Mapping[str, object]) -> bool:
+    """Whether a module's namespace is that of one of the package's own files. Others are loaded under its name too."""
+    if str(namespace.get("__name__")).partition(".")[0] != package or package not in sys.modules:
+        return False
+    return str(namespace.get("__file__")).startswith(tuple(sys.modules[package].__path__))
 
 
 def is_running(module: ModuleType | None) -> bool:

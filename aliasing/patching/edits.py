@@ -1,11 +1,11 @@
 """The changes that one patch makes, kept so that they can be checked and undone."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from aliasing.imports.locate import is_running
 
 ABSENT: Any = object()
 
@@ -37,8 +37,6 @@ class Edits:
         self.notes: list[str] = []
         #: For a patch that decides at each call: why it is doing nothing at present, if it is.
         self.idle: Callable[[], str | None] = lambda: None
-        #: Called with each watched module that is imported from now on.
-        self.on_import: Callable[[ModuleType], None] | None = None
         self._edits: list[_Edit] = []
         self._undo: list[Callable[[], object]] = []
 
@@ -61,8 +59,13 @@ class Edits:
         before = vars(module)[name]
         package = module.__name__.partition(".")[0]
         self.set(module, name, value)
-        rebind_in_package(package, name, before, value)
+        # Only what was imported while it ran can hold a name of a module that is just finishing.
+        rebind_in_package(package, name, before, value, since=module.__name__ if is_running(module) else None)
         self.on_undo(lambda: rebind_in_package(package, name, value, before))
+
+    def on_import(self, listener: Callable[[ModuleType], None]) -> None:
+        """Call this, in place of any earlier one, with each watched module that is imported from now on."""
+        _listeners[self] = listener
 
     def on_undo(self, action: Callable[[], object]) -> None:
         self._undo.append(action)
@@ -80,7 +83,7 @@ class Edits:
             if edit.current() is edit.after:
                 _put(edit.owner, edit.name, edit.before)
         self.notes.clear()
-        self.on_import = None
+        _listeners.pop(self, None)
 
     def overwritten(self) -> list[str]:
         """The attributes that no longer hold what was put there, nor a wrapper around it."""
@@ -92,6 +95,14 @@ class Edits:
         ]
 
 
+_listeners: dict[Edits, Callable[[ModuleType], None]] = {}
+
+
+def announce_import(module: ModuleType) -> None:
+    for listener in list(_listeners.values()):
+        listener(module)
+
+
 def _put(owner: Any, name: str, value: Any) -> None:
     if value is ABSENT:
         delattr(owner, name)
@@ -99,10 +110,14 @@ def _put(owner: Any, name: str, value: Any) -> None:
         setattr(owner, name, value)
 
 
-def rebind_in_package(package: str, name: str, before: Any, after: Any) -> None:
-    for key, module in sys.modules.copy().items():
-        if key.startswith(package) and key.partition(".")[0] == package and module and vars(module).get(name) is before:
-            vars(module)[name] = after
+def rebind_in_package(package: str, name: str, before: Any, after: Any, since: str | None = None) -> None:
+    for key in reversed(list(sys.modules)):
+        if key == since:
+            break
+        if key.startswith(package) and key.partition(".")[0] == package:
+            namespace = getattr(sys.modules.get(key), "__dict__", {})
+            if namespace.get(name) is before:
+                namespace[name] = after
 
 
 def _leads_to(current: Any, wanted: Any) -> bool:

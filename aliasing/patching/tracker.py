@@ -1,7 +1,5 @@
 """Applies each patch once its module has run, and knows the state that each is in."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -9,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from aliasing import environment
 from aliasing.imports.locate import is_running, running_in
-from aliasing.patching.edits import Edits, NotNeeded, UnknownShape
+from aliasing.patching.edits import Edits, NotNeeded, UnknownShape, announce_import
 
 State = Literal["waiting", "applied", "not needed", "excluded", "failed", "overwritten"]
 
@@ -88,9 +86,7 @@ class Tracker:
         name = module.__name__
         if name in self._by_home or self._deferred:
             self._apply_for(module)
-        for patch in self.patches:
-            if patch.edits.on_import is not None:
-                patch.edits.on_import(module)
+        announce_import(module)
 
     def _apply_for(self, module: ModuleType) -> None:
         name = module.__name__

@@ -1,7 +1,5 @@
 """What is to become of a keyword, attribute or variable that a library no longer has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 

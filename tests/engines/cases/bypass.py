@@ -1,6 +1,7 @@
 """The paths on which newer vLLM samples without compute_logits, for a legacy override and for a mask."""
 
 import os
+from types import FunctionType
 
 from . import current, legacy, models, raises
 
@@ -20,7 +21,12 @@ def _each_reason(config):
             logits[..., 5:] = float("-inf")
             return logits
 
-    return [lambda: models.build(config, Legacy), masked]
+    # As from a model file that is loaded under vLLM's name, for its relative imports.
+    namespace = {"__name__": "vllm.model_executor.models.mine", "__file__": __file__}
+    method = FunctionType(Legacy.compute_logits.__code__, namespace, argdefs=(None,))
+    lodger = type("Lodger", (models.llama(),), {"compute_logits": method})
+
+    return [lambda: models.build(config, Legacy), lambda: models.build(config, lodger), masked]
 
 
 @legacy(*RECENT)

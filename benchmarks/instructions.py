@@ -1,0 +1,29 @@
+"""Counts the instructions of ``from vllm import LLM`` without and with aliasing. It needs valgrind, and ten minutes.
+
+Unlike the timers of imports.py, this sees the whole process, and does not vary with the machine's load.
+"""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from scripts import engines
+
+_COUNT = ("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null")
+_STEADY = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def count(active: bool) -> int:
+    program = [engines.python("new"), "-c", "from vllm import LLM; import os; os._exit(0)"]
+    with engines.environment("new", active=active, extra=_STEADY) as variables:
+        subprocess.run(program, env=variables, capture_output=True, check=True, timeout=600)  # It writes the bytecode.
+        done = subprocess.run([*_COUNT, *program], env=variables, capture_output=True, check=True, timeout=3600)
+    return int(re.findall(rb"I +refs: +([\d,]+)", done.stderr)[-1].replace(b",", b""))
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor() as pool:
+        plain, ours = pool.map(count, (False, True))
+    print(f"{plain:,} instructions without aliasing, {ours:,} with it: {ours / plain - 1:.2%} more")
