@@ -1,7 +1,5 @@
 """Records each legacy use, and tells the user about it as ALIASING_WARN asks."""
 
-from __future__ import annotations
-
 import os
 import sys
 import warnings
@@ -31,17 +29,18 @@ def uses() -> tuple[Use, ...]:
     return tuple(_uses.values())
 
 
-def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool = False) -> None:
+def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool = False, line: int = 0) -> None:
     """Note that ``name`` was used and became ``new``.
 
     It warns once: under ALIASING_WARN, or with ``always_warn`` for what was dropped although it had an effect.
+    ``line`` is where the use is in the caller's file, if that is not the line that is running.
     """
     mode = environment.warn_mode()
     warn = (always_warn or mode == "warn") and name not in _warned
     if name in _uses and not warn and mode != "error":
         return
     frame = caller()
-    use = Use(name, new, frame.f_code.co_filename, frame.f_lineno)
+    use = Use(name, new, frame.f_code.co_filename, line or frame.f_lineno)
     _uses.setdefault(name, use)
     message = message or f"{name} is a legacy name; it is now {new}"
     if mode == "error":

@@ -6,7 +6,13 @@ import sys
 from scripts.workspace import ROOT
 
 # Each after the first reads the catalog.
-STEPS = ("aliasing.survey", "aliasing.tools.analysis.member_survey", "scripts.signatures", "scripts.verdict_table")
+STEPS = (
+    "aliasing.survey",
+    "aliasing.tools.analysis.member_survey",
+    "scripts.reorders",
+    "scripts.signatures",
+    "scripts.verdict_table",
+)
 
 if __name__ == "__main__":
     for step in STEPS:

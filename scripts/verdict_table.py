@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from aliasing.compat.verdicts import all_verdicts
+from aliasing.compat.verdicts.lookup import all_verdicts
 from aliasing.patching.verdict import Verdict
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "verdicts.md"

@@ -16,7 +16,7 @@ LAYERS = [
     {"compat", "survey"},
     {"catalog", "patching"},
     {"imports"},
-    {"notices"},
+    {"notices", "storage"},
     {"doorman", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

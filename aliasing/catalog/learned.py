@@ -14,23 +14,17 @@ from aliasing.catalog.trees import InstalledTree
 
 
 def path_for(tree: InstalledTree) -> str:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("ALIASING_CACHE") or os.path.join(cache, "aliasing")
-    return os.path.join(root, "learned", f"{zlib.crc32(os.fsencode(os.path.realpath(tree.directory))):08x}.tsv")
+    name = f"{zlib.crc32(os.fsencode(os.path.realpath(tree.directory))):08x}.tsv"
+    return os.path.join(environment.cache_root(), "learned", name)
 
 
 def save(tree: InstalledTree, base: str, stints: Iterable[Stint]) -> str:
-    import tempfile
+    from aliasing.storage import write_atomically  # The import hook only reads.
 
     path = path_for(tree)
     body = "".join(format_stints(stints)).encode()
     head = f"{header('learned')}# {base} {_stamp(tree)} {zlib.crc32(body):08x}\n"
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
-        draft = os.path.join(scratch, "draft")
-        with open(draft, "wb") as file:
-            file.write(head.encode() + body)
-        os.replace(draft, path)
+    write_atomically(path, head.encode() + body)
     return path
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
-from typing import cast
+from typing import TYPE_CHECKING
 
 from aliasing import environment
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.resolver import Answer, Resolver
 from aliasing.catalog.stints import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
+
+if TYPE_CHECKING:
+    from aliasing.catalog.misplaced import Reviewer
 
 # vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
 _UNTOUCHED = "vllm.envs"
@@ -20,6 +24,7 @@ class CatalogRules:
 
     def __init__(self, resolver: Callable[[], Resolver | None]) -> None:
         self._resolver = resolver
+        self._reviewer: Reviewer | None = None
 
     def _resolver_for(self, name: str) -> Resolver | None:
         return self._resolver() if name.partition(".")[0] == "vllm" and not environment.excludes(name) else None
@@ -36,7 +41,7 @@ class CatalogRules:
         return Split(any(stint.kind == "package" for stint in resolver.catalog.stints(answer.place)))
 
     def name(self, module: str, name: str) -> Home | Gone | None:
-        if name in ("__path__", "__all__"):  # Import statements ask every module for these.
+        if name == "__all__":  # A star import asks for it.
             return None
         resolver = self._resolver_for(f"{module}.{name}")
         if resolver is None or name not in resolver.catalog.names(module):
@@ -64,10 +69,20 @@ class CatalogRules:
             return "nothing"
         release, known = resolver.position
         if known and release != INSTALLED and namespace.get("__name__") == module:
-            loss = cast(Loss, resolver.catalog.loss(module, release))
+            loss = resolver.catalog.loss(module, release)
         else:
             loss = self._compare(module, namespace, resolver)
         return "nothing" if loss == "nothing" or environment.excludes(module) else loss
+
+    def review(self, module: str) -> Callable[[], None] | None:
+        resolver = self._resolver_for(module)
+        if resolver is None:
+            return None
+        if self._reviewer is None or self._reviewer.reorders.resolver is not resolver:
+            from aliasing.catalog.misplaced import Reviewer  # Current code never needs it.
+
+            self._reviewer = Reviewer(resolver)
+        return functools.partial(self._reviewer.review, module) if self._reviewer.reorders.of(module) else None
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:

@@ -18,6 +18,7 @@ from aliasing.catalog.stints import (
     parse_stints,
 )
 from aliasing.catalog.table import Table
+from aliasing.imports.rules import Loss
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
 
@@ -68,14 +69,13 @@ class Catalog:
                 if name not in namespace and name != ".":
                     yield parse_row(module, line)
 
-    def loss(self, module: str, release: str) -> str:
-        """What ``module`` lacks in a release that has it: "nothing", "names" or "definitions"."""
-        loss = "nothing"
-        for change in self._losses.get(module, "").split():
+    def loss(self, module: str, release: str) -> Loss:
+        """What ``module`` lacks in a release that has it."""
+        for change in reversed(self._losses.get(module, "").split()):
             since, _, extent = change.partition(":")
             if self._rank[since] <= self._rank[release]:
-                loss = extent
-        return loss
+                return extent  # type: ignore[return-value]
+        return "nothing"
 
     def follow(self, link: Link) -> Stint | None:
         return next((stint for stint in self.stints(link.place) if stint.first == link.first), None)

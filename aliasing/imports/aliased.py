@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 
 from aliasing import notices
 from aliasing.doorman import import_machinery
+from aliasing.imports.rules import Rules
 
 
 class AliasLoader:
@@ -21,14 +22,17 @@ class AliasLoader:
     placeholder under the old name. So the spec takes a scratch name for the moment in which the placeholder is there.
     """
 
-    def __init__(self, old: str, target: str, publish: Callable[[str, ModuleType], None]) -> None:
+    def __init__(self, old: str, target: str, publish: Callable[[str, ModuleType], None], rules: Rules) -> None:
         self._old = old
         self._target = target
         self._publish = publish
+        self._rules = rules
 
     @import_machinery
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         notices.legacy_use(self._old, self._target)
+        if review := self._rules.review(self._old):
+            review()
         self._module = self._import_target()
         placeholder = ModuleType(self._old)
         spec.name = f"{self._old} (aliasing, thread {get_ident()})"

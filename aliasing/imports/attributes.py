@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -23,7 +24,10 @@ class LostNames:
         self.known_as: list[str] = []
         #: Served names that ``del`` has removed.
         self.deleted: set[str] = set()
+        #: For the old names of a module that moved whole. An import that finds one in ``sys.modules`` asks no finder.
+        self.reviews: list[Callable[[], None]] = []
         self._own: Any = None
+        self._no_path = f"module {module.__name__!r} has no attribute '__path__'"
 
     def attach(self) -> None:
         """Idempotent, and needed again after a reload, which may bring back the module's own ``__getattr__``."""
@@ -33,7 +37,7 @@ class LostNames:
             namespace["__getattr__"] = self
 
     def detach(self) -> None:
-        self.known_as = []
+        self.known_as, self.reviews = [], []
         namespace = vars(self.module)
         if namespace.get("__getattr__") is self:
             del namespace["__getattr__"]
@@ -48,6 +52,10 @@ class LostNames:
                 found = None if error.name not in (None, name) else self.find(name)
                 if found is None:
                     raise
+        elif name == "__path__":  # Each `from module import …` asks for it, so this is the commonest case by far.
+            for each in self.reviews:
+                each()
+            raise AttributeError(self._no_path)
         elif name == "__all__" and isinstance(self.module.__spec__, LegacySpec):
             return [name for name in self.served() if not name.startswith("_")]
         else:
@@ -60,6 +68,8 @@ class LostNames:
         if isinstance(answer, Home):
             if caller is None or caller.f_globals.get("__name__") != "inspect":  # inspect.getmembers uses no name.
                 _note_use(old, name, answer)
+                if review := self.rules.review(old):
+                    review()
             value = fetch(answer)
             if value is not MISSING:
                 return value
@@ -70,7 +80,7 @@ class LostNames:
 
     def find(self, name: str) -> tuple[str, Home | Gone] | None:
         """The first of the module's names for which the rules know ``name``, and their answer."""
-        if name in self.deleted:
+        if name == "__path__" or name in self.deleted:
             return None
         answers = [(old, answer) for old in self.known_as if (answer := self.rules.name(old, name)) is not None]
         # `from package import child` looks for an attribute before it looks for a submodule, and a real one must win.

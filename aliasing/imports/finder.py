@@ -66,7 +66,7 @@ class Finder:
 
     def _alias_spec(self, name: str, target: str) -> ModuleSpec:
         real = locate(target)
-        loader = AliasLoader(name, target, self._publish)
+        loader = AliasLoader(name, target, self._publish, self._rules)
         spec = LegacySpec(name, loader, origin=real.origin if real else "aliasing")  # type: ignore[arg-type]
         if real is not None and real.submodule_search_locations is not None:
             spec.submodule_search_locations = list(real.submodule_search_locations)
@@ -77,6 +77,10 @@ class Finder:
 
     def _publish(self, old: str, module: ModuleType) -> None:
         self.serve_names(module, old)
+        if review := self._rules.review(old):
+            lost = self._lost.setdefault(module, LostNames(module, self._rules))
+            lost.reviews.append(review)
+            lost.attach()
         self._served[old] = sys.modules[old] = module
         if "__path__" not in vars(module):
             return

@@ -1,8 +1,6 @@
 """What the import machinery asks about a name that does not exist, and the answers that it understands."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, Protocol
 
 
@@ -54,6 +52,9 @@ class Rules(Protocol):
 
     def loss(self, module: str, namespace: Mapping[str, object]) -> Loss: ...
 
+    def review(self, module: str) -> Callable[[], None] | None:
+        """What to call whenever code uses this legacy module or a name of it, if that code needs looking at."""
+
 
 class Chain:
     """Asks several sources in turn. The first that can serve a name wins."""
@@ -80,5 +81,11 @@ class Chain:
         return sorted({name for source in self._sources for name in source.successors(module)})
 
     def loss(self, module: str, namespace: Mapping[str, object]) -> Loss:
-        losses = [source.loss(module, namespace) for source in self._sources]
-        return "definitions" if "definitions" in losses else "names" if "names" in losses else "nothing"
+        worst: Loss = "nothing"
+        for source in self._sources:
+            if worst != "definitions" and (loss := source.loss(module, namespace)) != "nothing":
+                worst = loss
+        return worst
+
+    def review(self, module: str) -> Callable[[], None] | None:
+        return next(filter(None, (source.review(module) for source in self._sources)), None)

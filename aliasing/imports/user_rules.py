@@ -46,7 +46,7 @@ class UserRules:
         return Split(is_package=False) if self.names(module) else None
 
     def name(self, module: str, name: str) -> Home | None:
-        if environment.excludes(f"{module}.{name}"):
+        if not self._rules or environment.excludes(f"{module}.{name}"):
             return None
         if (module, name) in self._rules:
             return Home(*self._rules[module, name], defined=True)
@@ -64,6 +64,9 @@ class UserRules:
         if any(name not in namespace for name in self.names(module)):
             return "definitions"
         return "names" if any(child not in namespace for child in self._children(module)) else "nothing"
+
+    def review(self, module: str) -> None:
+        """A user's rule says nothing of signatures."""
 
     def _children(self, package: str) -> set[str]:
         prefix = f"{package}."

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aliasing.catalog import stints
-from aliasing.survey.cache import cache_root, write_atomically
+from aliasing.environment import cache_root
+from aliasing.storage import write_atomically
 from aliasing.survey.history import History
 from aliasing.survey.overrides import Overrides
 
@@ -18,7 +19,7 @@ _KEPT = 4
 class Checkpoints:
     def __init__(self, versions: Sequence[str], overrides: Overrides) -> None:
         self._overrides = overrides
-        self._folder = cache_root() / "checkpoints"
+        self._folder = Path(cache_root(), "checkpoints")
         # Each name is a hash of all that the history up to there depends on, so a stale one is never found.
         code = [*sorted(Path(__file__).parent.glob("*.py")), Path(stints.__file__)]
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in code))

@@ -13,7 +13,7 @@ import pypi_simple
 import requests
 from packaging.version import Version
 
-from aliasing.survey.cache import cache_root
+from aliasing.environment import cache_root
 from aliasing.survey.errors import SurveyError
 
 _TIMEOUT_S = 180
@@ -28,7 +28,7 @@ def published_versions(project: str = "vllm") -> list[str]:
 
 def source_tree(version: str, project: str = "vllm", folder: str = "") -> Path:
     """The cached folder that holds the release's package, or its other top-level ``folder``. Fetched if need be."""
-    sources = cache_root() / "sources"
+    sources = Path(cache_root(), "sources")
     tree = sources / (version if project == "vllm" else f"{project}-{version}")
     if folder:
         tree = tree.with_name(f"{tree.name}-{folder}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aliasing.catalog import stints as rows
 from aliasing.catalog.stints import Link, Place, Release, Stint
-from aliasing.survey.cache import write_atomically
+from aliasing.storage import write_atomically
 from aliasing.survey.errors import SurveyError
 from aliasing.survey.fingerprint import Fingerprint
 from aliasing.survey.losses import format_losses

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from aliasing.survey.cache import cache_root
+from aliasing.environment import cache_root
 from aliasing.survey.scan import Scan, scan
 
 #: A change to any of these makes every stored scan stale.
@@ -20,7 +20,7 @@ _SCANNER_FILES = ("fingerprint.py", "forwarding.py", "lazy.py", "references.py",
 def cached_scanner() -> Iterator[Callable[[bytes], Scan]]:
     """A ``scan`` that remembers. Each result is stored at once, so an interrupted run loses nothing."""
     scanner = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SCANNER_FILES))
-    path = cache_root() / "scans" / f"{scanner.hexdigest()[:16]}.sqlite"
+    path = Path(cache_root(), "scans", f"{scanner.hexdigest()[:16]}.sqlite")
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
         database.execute("PRAGMA journal_mode = WAL")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sysconfig
-import tempfile
 from pathlib import Path
 
+from aliasing.storage import write_atomically
 from aliasing.tools import CommandError
 
 # These files run in name order, and an editable install's must have put the package on the path by then.
@@ -30,11 +29,7 @@ def install() -> int:
     if not (_is_there(path) and path.read_text(errors="replace") == CONTENT):
         try:
             # Every interpreter that starts reads this folder, so none may meet half a file.
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                draft = Path(scratch, "draft")
-                draft.write_text(CONTENT)
-                draft.chmod(0o644)
-                os.replace(draft, path)
+            write_atomically(path, CONTENT.encode(), mode=0o644)
         except OSError as error:
             raise CommandError(
                 f"cannot write to {path.parent} ({error.strerror}). Run this as its owner, or start programs with "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aliasing.catalog.stints import MODULE_KINDS
 from aliasing.compat import resolvers
-from aliasing.survey.cache import write_atomically
+from aliasing.storage import write_atomically
 from aliasing.tools import CommandError
 from aliasing.tools.analysis import reports
 from aliasing.tools.analysis.library import Library

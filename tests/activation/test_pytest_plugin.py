@@ -33,7 +33,7 @@ def test_it_activates_before_conftest_and_sums_up_also_after_sitecustomize(run, 
         sandbox.write({"sitecustomize.py": "import aliasing"})
 
 
-@pytest.mark.parametrize("workers", [(), ("-p", "xdist.plugin", "-n", "1")])
+@pytest.mark.parametrize("workers", [(), pytest.param(("-p", "xdist.plugin", "-n", "1"), marks=pytest.mark.long)])
 def test_strict_and_required_patches_fail_the_run(run, sandbox, workers):
     sandbox.write({"suite/conftest.py": "", "suite/test_it.py": "def test_it(): import vllm.worker.worker_base"})
     done = run("-p", "aliasing", "--aliasing-strict", "-o", "aliasing_verify=worker_report forgotten", *workers)

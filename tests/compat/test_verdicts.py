@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from aliasing.catalog.store import Catalog
-from aliasing.compat import verdicts
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.survey.fetch import source_tree
 from scripts import signatures, verdict_table
 
@@ -72,7 +72,7 @@ def test_the_lookups_follow_arguments_to_where_they_are_passed_on():
 
 
 def test_the_tables_need_no_engine():
-    program = "import sys; sys.modules.update(vllm=None, torch=None); from aliasing.compat import verdicts as v"
+    program = "import sys; sys.modules.update(vllm=None, torch=None); from aliasing.compat.verdicts import lookup as v"
     done = subprocess.run([sys.executable, "-c", f"{program}; print(len(v.all_verdicts()))"], capture_output=True)
     assert int(done.stdout) == len(verdicts.all_verdicts())
 

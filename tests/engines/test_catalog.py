@@ -56,6 +56,14 @@ def test_every_served_name_resolves_unless_something_is_absent(engine, walk):
     assert walk["changed"] == []
 
 
+@pytest.mark.engine("old", "mid", "new", "official")
+def test_the_table_of_reorders_agrees_with_the_live_signatures(engine, walk):
+    checked = {place: pair for place, pair in walk["reorders"].items() if pair[1] is not None}
+    print(f"{len(checked)} of {len(walk['reorders'])} rows were checked")
+    assert len(checked) > max(10, len(walk["reorders"]) / 2)
+    assert {place: (said, found) for place, (said, found) in checked.items() if said != found} == {}
+
+
 @pytest.mark.engine("official")
 @pytest.mark.parametrize("release", OLD_RELEASES)
 def test_plain_moves_import_as_the_very_same_object(engine, walk, release):

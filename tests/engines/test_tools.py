@@ -126,9 +126,14 @@ class Lab(NamedTuple):
 
 
 def rewritable(findings):
-    """A module that was split has no successor to import, where the file needs a name of it that is gone."""
+    """A module that was split has no successor to import, where the file needs a name of it that is gone.
+
+    An import also stays while the file calls it with arguments in their old order.
+    """
     failing = {(each["path"], each["name"].partition(":")[0]) for each in findings if each["fails"]}
+    misplaced = {(each["path"], each["name"].partition("(")[0]) for each in findings if "(positional" in each["name"]}
     served = (each for each in findings if each["status"] == "served" and not each["guarded"])
+    served = (each for each in served if (each["path"], each["name"]) not in misplaced)
     return [each for each in served if each["new"] or (each["path"], each["name"]) not in failing]
 
 

@@ -94,3 +94,15 @@ def test_links_and_special_files(commands):
     document = commands.run("check", "--json", "src", "src/z.py").json
     assert [finding["path"] for finding in document["findings"]] == ["src/z.py", "src/out/b.py"]
     assert [unread["path"] for unread in document["unread"]] == ["src/pipe.py", "src/self.py"]
+
+
+def test_other_processes_read_files_to_the_same_result(commands, monkeypatch):
+    files = {f"plain{index}.py": "import os" for index in range(210)}
+    files |= {"broken.py": "def (", "engine.py": "from vllm import LLM"}
+    commands.write(files | {"job.py": "from engine import LLM\nLLM('m', swap_space=8)"})
+    results = []
+    for cores in (1, 3):
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        results.append(commands.run("check", "--json", ".").json)
+    assert results[0] == results[1]
+    assert [each["path"] for each in results[1]["findings"] + results[1]["unread"]] == ["job.py", "broken.py"]

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from aliasing.catalog.store import Catalog
-from aliasing.tools.analysis import declared
+from aliasing.tools.analysis import declared, skimming
 from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Judgement, Unread
-from aliasing.tools.analysis.library import Library
+from aliasing.tools.analysis.library import Library, is_vllm
+from aliasing.tools.analysis.project import Imports
 from aliasing.tools.analysis.sources import Source, Unreadable, read_source
 from aliasing.tools.analysis.traversal import Judges, Located
 from aliasing.tools.analysis.walker import Walker
@@ -50,22 +51,33 @@ class Analysis:
 
     def walk(self, progress: Progress = iter) -> Iterator[Walker]:
         """Each file that may use vLLM, once it has been walked. The result is complete when this ends."""
+        files, project = self._selection.files, self.judges.project
+        # Every file is parsed, but one that does not mention vLLM is walked only if its imports lead there.
+        wanted = set(filter(skimming.may_use_vllm, files))
         with _room_for_trees():
-            # Every file is parsed, but one that does not mention vLLM is walked only if its imports lead there.
-            project, wanted = self.judges.project, set()
-            for path in progress(self._selection.files):
-                if source := self._read(path):
-                    project.note_imports(source)
-                    if _VLLM.search(source.text) or "compute_logits" in source.text:
-                        project.keep(source)
-                        wanted.add(path)
-            for path in progress(
-                [path for path in self._selection.files if path in wanted or project.may_reach_vllm(path)]
-            ):
+            others = [path for path in files if path not in wanted]
+            with skimming.in_background(others) as skimmed:
+                for path in progress([path for path in files if path in wanted]):
+                    if source := self._read(path):
+                        self._prepare(source)
+                for path, (imports, problems) in zip(progress(others), skimmed, strict=True):
+                    project.note_imports(path, imports)
+                    self.result.unread += [Unread(path, problem) for problem in problems]
+            for path in progress([path for path in files if path in wanted or project.may_reach_vllm(path)]):
                 if source := project.kept(path) or self._read(path):
                     yield from self._walk(source)
-        self.result.unread[:] = dict.fromkeys(self.result.unread)
+        self.result.unread[:] = sorted(dict.fromkeys(self.result.unread), key=lambda each: each.path)
         self.result.not_checked += self._limits()
+
+    def _prepare(self, source: Source) -> None:
+        imports = Imports.of(source)
+        self.judges.project.note_imports(source.path, imports)
+        self.judges.project.keep(source)
+        # The walk will ask for these. Asking now reads vLLM's files while the other processes read the user's.
+        for level, path in sorted(imports.everywhere):
+            module, _, name = path.rpartition(".")
+            if not level and is_vllm(module) and name != "*":
+                self.judges.library.attribute(module, name)
 
     def _read(self, path: str) -> Source | None:
         try:

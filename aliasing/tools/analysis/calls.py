@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aliasing.compat import verdicts
 from aliasing.compat.sampling_metadata import PARAMETER
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.patching.verdict import Verdict
 from aliasing.tools.analysis import adapters, declared, logits
 from aliasing.tools.analysis.declared import Declared

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from aliasing.catalog.stints import Place
-from aliasing.compat import verdicts
 from aliasing.compat.registry import STAND_INS
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.compat.verdicts import notes
 from aliasing.patching.verdict import Refused, Verdict
 from aliasing.tools.analysis.findings import Judgement

@@ -60,7 +60,7 @@ class Library:
         if module not in self._scopes:
             path = self.installed and self.installed.source(module)
             try:
-                self._scopes[module] = Scope(read_source(path).tree, path, module) if path else None
+                self._scopes[module] = Scope.of_file(read_source(path), module) if path else None
             except Unreadable as error:
                 raise CommandError(f"vLLM's own {path} {error}") from error
         return self._scopes[module]

@@ -17,7 +17,7 @@ from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.stints import Place, header
 from aliasing.catalog.store import Catalog
 from aliasing.compat import resolvers
-from aliasing.survey.cache import write_atomically
+from aliasing.storage import write_atomically
 from aliasing.tools.analysis.member_history import ADDED, BASE, GONE, PATH
 
 _LONG_STRINGS_AND_COMMENTS = re.compile(r'""".*?"""|(?:^| )#[^\n]*', re.DOTALL | re.MULTILINE)
@@ -113,7 +113,7 @@ def main() -> None:
     catalog = Catalog()
     versions = [release.version for release in catalog.releases]
     releases = ((v, _release(source_tree(v) / "vllm", resolvers.for_release(v, catalog))) for v in versions)
-    write_atomically(Path(PATH), (header(f"members up to {versions[-1]}") + "".join(history(releases))).encode())
+    write_atomically(PATH, (header(f"members up to {versions[-1]}") + "".join(history(releases))).encode())
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Container, Iterator
 
 from aliasing.catalog.stints import Place
-from aliasing.compat import verdicts
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.patching.verdict import Verdict
 from aliasing.tools.analysis import adapters, logits
 from aliasing.tools.analysis.declared import Declared

@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from aliasing.catalog.stints import Place
-from aliasing.compat import verdicts
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.tools.analysis import declared, logits
 from aliasing.tools.analysis.findings import Judgement
 from aliasing.tools.analysis.library import Step, is_vllm

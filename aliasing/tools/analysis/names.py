@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 
 from aliasing.catalog.stints import Place
-from aliasing.compat import verdicts
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.tools.analysis import adapters, declared
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement

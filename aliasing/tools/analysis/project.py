@@ -13,11 +13,15 @@ from aliasing.tools.analysis.sources import Source, Unreadable, read_source
 _MOST_KEPT = 6_000_000
 
 
-class _Imports(NamedTuple):
+class Imports(NamedTuple):
     """Each is a level and a dotted path."""
 
     everywhere: frozenset[tuple[int, str]] = frozenset()
     at_top: frozenset[tuple[int, str]] = frozenset()
+
+    @classmethod
+    def of(cls, source: Source) -> Imports:
+        return cls(_paths(source.tree.body, deep=True), _paths(source.tree.body, deep=False))
 
 
 class Project:
@@ -26,7 +30,7 @@ class Project:
     def __init__(self) -> None:
         #: The names that one module has been seen to take from another, with the path of that other.
         self.shared: set[tuple[str, str]] = set()
-        self._imports: dict[str, _Imports] = {}
+        self._imports: dict[str, Imports] = {}
         self._offers_vllm: dict[str, bool] = {}
         self._scopes: dict[str, Scope | None] = {}
         self._roots: dict[tuple[str, str], str | None] = {}
@@ -55,12 +59,11 @@ class Project:
             return None
         if path not in self._scopes:
             source = self._kept.get(path) or _read(path)
-            self._scopes[path] = Scope(source.tree, path) if source else None
+            self._scopes[path] = Scope.of_file(source) if source else None
         return self._scopes[path]
 
-    def note_imports(self, source: Source) -> None:
-        body = source.tree.body
-        self._imports[os.path.abspath(source.path)] = _Imports(_paths(body, deep=True), _paths(body, deep=False))
+    def note_imports(self, path: str, imports: Imports) -> None:
+        self._imports[os.path.abspath(path)] = imports
 
     def keep(self, source: Source) -> None:
         if len(source.text) <= self._room:
@@ -73,7 +76,7 @@ class Project:
     def may_reach_vllm(self, path: str) -> bool:
         """False for a file whose imports have not been noted."""
         path = os.path.abspath(path)
-        return any(map(self._offers, self._imported_files(path, self._imports.get(path, _Imports()).everywhere)))
+        return any(map(self._offers, self._imported_files(path, self._imports.get(path, Imports()).everywhere)))
 
     def _offers(self, start: str) -> bool:
         """Whether the module's top level imports vLLM, or a module of which that is so."""
@@ -83,7 +86,7 @@ class Project:
                 path = pending.pop()
                 if path not in self._imports:
                     source = _read(path)
-                    self._imports[path] = _Imports(at_top=_paths(source.tree.body if source else [], deep=False))
+                    self._imports[path] = Imports(at_top=_paths(source.tree.body if source else [], deep=False))
                 imports = self._imports[path].at_top
                 if self._offers_vllm.get(path) or any(
                     not up and f"{name}.".startswith("vllm.") for up, name in imports

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import ast
+import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from aliasing.tools.analysis.sources import Source
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Import = ast.Import | ast.ImportFrom
+
+_GLOBAL = re.compile(r"global[\s\\]+\w+[ \t\f]*(?:[,;#\\]|$)", re.MULTILINE)
 
 
 class Binding(NamedTuple):
@@ -34,10 +40,7 @@ class Scope:
         self._children: dict[ast.AST, Scope] = {}
         self._outer: set[str] = set()
         match node:
-            case ast.Module():
-                self._read(node.body, True)
-                self._read_globals(node)
-            case ast.ClassDef():
+            case ast.Module() | ast.ClassDef():
                 self._read(node.body, True)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self._read_parameters(node.args)
@@ -47,6 +50,13 @@ class Scope:
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 for generator in node.generators:
                     self._assign(generator.target, None, True)
+
+    @classmethod
+    def of_file(cls, source: Source, module: str = "") -> Scope:
+        scope = cls(source.tree, os.path.abspath(source.path), module)
+        if _GLOBAL.search(source.text):  # Finding the statements means reading every body.
+            scope._read_globals(source.tree)
+        return scope
 
     def child(self, node: ast.AST) -> Scope:
         if node not in self._children:

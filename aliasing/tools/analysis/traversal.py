@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from aliasing.catalog.reorders import Reorders
 from aliasing.tools.analysis import guards, logits
 from aliasing.tools.analysis.calls import Calls
 from aliasing.tools.analysis.declared import Declared
@@ -26,6 +26,10 @@ from aliasing.tools.analysis.values import (
 
 Located = ast.stmt | ast.expr | ast.alias | ast.keyword
 
+_LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
+_NODES = [kind for base in ast.AST.__subclasses__() for kind in (base, *base.__subclasses__())]
+_WORTH_A_VISIT = frozenset(kind for kind in _NODES if not issubclass(kind, _LEAVES))
+
 
 class Use(NamedTuple):
     node: Located
@@ -39,6 +43,7 @@ class Judges:
 
     def __init__(self, library: Library) -> None:
         self.library = library
+        self.reorders = Reorders(library.resolver)
         self.project = Project()
         self.evaluator = Evaluator(library, self.project)
         self.declared = Declared(library, self.evaluator)
@@ -56,7 +61,7 @@ class Traversal(ast.NodeVisitor):
         self._evaluator = judges.evaluator
         self._is_for_vllm = is_for_vllm
         self._checks_logits = "logits" in source.text and logits.metadata_is_gone(judges.library)
-        self._scope = Scope(source.tree, os.path.abspath(source.path))
+        self._scope = Scope.of_file(source)
         self._guard = Guard(branch=source.path.endswith(".pyi"))
         self._probes = 0
         self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
@@ -73,6 +78,14 @@ class Traversal(ast.NodeVisitor):
 
     def _values(self, node: ast.AST | None) -> list[Value]:
         return self._evaluator.evaluate(node, self._scope)
+
+    def generic_visit(self, node: ast.AST) -> None:
+        """As the base class's, but it passes over constants, operators and contexts, which are half of all nodes."""
+        for field in node._fields:
+            value = getattr(node, field, None)
+            for child in value if type(value) is list else (value,):
+                if type(child) in _WORTH_A_VISIT:
+                    self.visit(child)  # type: ignore[arg-type]
 
     def _visit(self, nodes: Iterable[ast.AST | None]) -> None:
         for node in filter(None, nodes):

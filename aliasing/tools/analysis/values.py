@@ -6,6 +6,7 @@ import ast
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from aliasing.catalog.stints import Place
 from aliasing.tools.analysis.library import Library, is_vllm
@@ -175,7 +176,7 @@ class Evaluator:
 
     def _name(self, name: str, scope: Scope, builtins: bool = True) -> list[Value]:
         if bindings := scope.find(name):
-            return _union(map(self._binding, bindings))
+            return self._binding(bindings[0]) if len(bindings) == 1 else _union(map(self._binding, bindings))
         key = Place(scope.path, name)
         if scope.top.stars and key not in self._known:
             self._known[key] = []
@@ -185,10 +186,11 @@ class Evaluator:
         return self._known.get(key) or ([Foreign(name)] if builtins else [])
 
     def _binding(self, binding: Binding) -> list[Value]:
-        if binding not in self._known:
+        values = self._known.get(binding)
+        if values is None:
             self._known[binding] = []  # As in ``model = wrap(model)``.
-            self._known[binding] = self._bound(binding)
-        return self._known[binding]
+            values = self._known[binding] = _union([self._bound(binding)])
+        return values
 
     def _bound(self, binding: Binding) -> list[Value]:
         scope, node, alias = binding.scope, binding.node, binding.alias
@@ -346,4 +348,4 @@ def argument(call: ast.Call, index: int, name: str) -> ast.expr | None:
 
 
 def _union(groups: Iterable[list[Value]]) -> list[Value]:
-    return list(dict.fromkeys(value for group in groups for value in group))
+    return list(dict.fromkeys(chain.from_iterable(groups)))

@@ -5,13 +5,16 @@ from __future__ import annotations
 import ast
 import re
 
-from aliasing.compat import verdicts
+from aliasing.catalog.misplaced import OldPaths
+from aliasing.catalog.reorders import Reorder
+from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.patching.verdict import Verdict
 from aliasing.tools.analysis import adapters, declared, logits
 from aliasing.tools.analysis.calls import arguments_of
+from aliasing.tools.analysis.findings import Judgement
 from aliasing.tools.analysis.library import is_vllm
 from aliasing.tools.analysis.name_uses import NameUses, as_attribute
-from aliasing.tools.analysis.scopes import Function, last_name
+from aliasing.tools.analysis.scopes import Function, last_name, statements
 from aliasing.tools.analysis.sources import Source
 from aliasing.tools.analysis.traversal import Judges
 from aliasing.tools.analysis.values import (
@@ -34,6 +37,9 @@ class Walker(NameUses):
         self.defaults: dict[Verdict, ast.Call] = {}
         #: Calls into vLLM with keywords that cannot be read, and imports of names that cannot be.
         self.opaque: list[ast.Call] = []
+        #: Calls that give a served name its arguments in their old order.
+        self.misplaced: dict[ast.Call, Reorder] = {}
+        self._old_paths = OldPaths(statements(source.tree.body, deep=True), judges.reorders)
 
     def visit_FunctionDef(self, node: Function) -> None:
         cls = self._evaluator.enclosing_class(self._scope) if isinstance(self._scope.node, ast.ClassDef) else None
@@ -48,6 +54,7 @@ class Walker(NameUses):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         self._must_be_classes(node.bases, "subclassed")
+        self.misplaced.update(self._old_paths.misplaced(node))
         super().visit_ClassDef(node)
 
     def visit_Await(self, node: ast.Await) -> None:
@@ -61,6 +68,9 @@ class Walker(NameUses):
         self.generic_visit(node)
         if self._checks_logits:
             self._add(node, logits.call(node, self._is_for_vllm))
+        self.misplaced.update(self._old_paths.misplaced(node))
+        if reorder := self.misplaced.get(node):
+            self._add(node, Judgement(reorder.label, "changed", reorder.message, fails=True))
         callees = self._values(node.func)
         name = next((value.path.rpartition(".")[2] for value in callees if isinstance(value, Foreign)), last_name(node))
         if name == "partial" and node.args:

@@ -38,6 +38,8 @@ class Plan:
         self._judges = judges
         self._destinations = destinations
         self._imports = {each.alias: each for each in walker.imports}
+        # Only the old path shows that a call's arguments are in the old order, so it stays until they are mended.
+        self._misplaced = {reorder.place for reorder in walker.misplaced.values()}
         self._replaced: dict[ast.alias, list[Entry]] = {}
         self._added: dict[ast.alias, dict[Entry, None]] = {}
         self._fresh: dict[str, str] = {}
@@ -88,6 +90,9 @@ class Plan:
         if not any(step.judgement for step in chain.steps):
             return _Outcome(chain, imports, False, False)
         stuck = _Outcome(chain, imports, False, True)
+        owner = chain.steps[-2].target if chain.links else None
+        if owner and Place(owner.module, chain.links[-1].attr) in self._misplaced:
+            return stuck
         if self._rename_in_place(chain):
             return _Outcome(chain, imports, False, False)
         destination = self._destination(chain)
@@ -198,6 +203,8 @@ class Plan:
     def _import(self, imported: Imported, outcomes: list[_Outcome]) -> None:
         alias, step, module = imported.alias, imported.step, getattr(imported.statement, "module", "")
         assert step.target is not None
+        if any(place.module == module and alias.name in (place.name, "*") for place in self._misplaced):
+            return
         entries: list[Entry] | None
         if alias.name == "*":
             entries = step.home and [Entry(step.home.module, "*")]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import io
 import os
-import tempfile
 import tokenize
 from itertools import accumulate
 
+from aliasing.storage import write_atomically
 from aliasing.tools.analysis.sources import Source, Unreadable, python_source, read_bytes
 
 Node = ast.stmt | ast.expr | ast.keyword
@@ -73,13 +72,4 @@ def write_over(path: str, content: bytes) -> None:
     """Replace the file that ``path`` leads to, keeping its mode and, where that is allowed, its owner."""
     real = os.path.realpath(path)
     status = os.stat(real)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(real), prefix=".aliasing-") as scratch:
-        draft = os.path.join(scratch, "draft")
-        with open(draft, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(PermissionError):
-            os.chown(draft, status.st_uid, status.st_gid)
-        os.chmod(draft, status.st_mode)
-        os.replace(draft, real)
+    write_atomically(real, content, mode=status.st_mode, owner=(status.st_uid, status.st_gid))

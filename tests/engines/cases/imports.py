@@ -4,7 +4,9 @@ import importlib
 import importlib.util
 import json
 import pickle
+import runpy
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -95,6 +97,41 @@ def removed_things_explain_themselves_in_each_form_of_import():
         from vllm.worker.worker import Worker  # noqa: F401
     with raises(ModuleNotFoundError, "vllm.core.scheduler", "vllm.v1.core.sched"):
         from vllm.core.scheduler import Scheduler  # noqa: F401
+
+
+def _warnings_of(*files):
+    """Run each text as a file of its own. Gives the last one's names, and each warning with its file and line."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for index, text in enumerate(files):
+            (path := Path(folder, f"{index}.py")).write_text(text)
+            names = runpy.run_path(str(path))
+    ours = (each for each in caught if each.category.__name__ == "LegacyWarning")
+    return names, [f"{Path(each.filename).stem}:{each.lineno} {each.message}" for each in ours]
+
+
+_SNAPSHOT = "from vllm.utils import MemorySnapshot\nsnapshot = MemorySnapshot(1, 2, auto_measure=False{})"
+
+
+@legacy("mid", native=["old"])
+def a_positional_call_is_silent_while_its_order_holds():
+    names, caught = _warnings_of(_SNAPSHOT.format(""))
+    assert names["snapshot"].free_memory == 2 and caught == []
+
+
+@legacy("new", "official")
+def a_positional_call_whose_order_has_changed_warns():
+    names, (warning,) = _warnings_of(_SNAPSHOT.format(", device='cpu'"))
+    assert names["snapshot"].free_memory != 2
+    assert warning.startswith("0:2 Argument 2 of vllm.utils:MemorySnapshot was free_memory")
+
+
+@legacy("new", "official")
+def it_also_warns_for_a_module_that_moved_whole_and_is_imported_already():
+    code = "from vllm.attention.selector import get_attn_backend\n\ndef f(): get_attn_backend(64, dtype, None, {})"
+    _, (warning,) = _warnings_of(code.format("use_mla=False"), code.format("16"))
+    assert sys.modules["vllm.attention.selector"].__name__ == "vllm.v1.attention.selector"
+    assert warning.startswith("1:3 Argument 4 of vllm.attention.selector:get_attn_backend was block_size")
 
 
 def _report(case):

@@ -67,6 +67,31 @@ def guided_decoding_params_keep_their_old_forms():
     assert SamplingParams.from_optional(guided_decoding=rule, best_of=1).guided_decoding.regex == "a+"
 
 
+@current(*ALL)
+def from_optional_builds_the_class_that_its_module_has():
+    from unittest import mock
+
+    from vllm import SamplingParams
+
+    params = SamplingParams.from_optional(2, top_p=None, logit_bias={"5": 200.0}, max_tokens=3)
+    assert type(params) is SamplingParams and params == SamplingParams(n=2, logit_bias={5: 100.0}, max_tokens=3)
+    with mock.patch("vllm.sampling_params.SamplingParams") as other:
+        assert SamplingParams.from_optional() is other.return_value
+
+
+@ours(*NEWER)
+def from_optional_takes_the_short_way_for_a_current_call():
+    import sys
+
+    from vllm import SamplingParams
+
+    files = []
+    sys.setprofile(lambda frame, event, _: event == "call" and files.append(frame.f_code.co_filename))
+    SamplingParams.from_optional(max_tokens=3)
+    sys.setprofile(None)
+    assert files and not [file for file in files if "/patching/" in file]
+
+
 @ours(*NEWER)
 def both_spellings_in_conflict_are_an_error():
     from vllm import AsyncEngineArgs, EngineArgs, SamplingParams
@@ -326,7 +351,7 @@ def every_lost_keyword_is_gone_and_its_successor_is_here():
     import vllm
     from packaging.version import Version
 
-    from aliasing.compat import verdicts
+    from aliasing.compat.verdicts import lookup as verdicts
 
     version = Version(Version(vllm.__version__).base_version)
     wrong = []

@@ -4,11 +4,14 @@ QUESTIONS is a JSON file of further names to try: "moves" from an independent or
 """
 
 import importlib
+import inspect
 import json
 import os
 import sys
 
+from aliasing.catalog.reorders import PATH, Reorders
 from aliasing.catalog.stints import SUBMODULE, Place
+from aliasing.compat import resolvers
 from aliasing.session import SESSION
 
 resolver = SESSION.resolver()
@@ -70,6 +73,27 @@ def judge_import(module, name):
     return str(found) if isinstance(found, ImportError) else "works"
 
 
+def parameter_at(place, index):
+    """The name that the live object gives a position. None if it cannot be had, or takes anything there."""
+    found = getattr(load(place.module), place.name, None)
+    if not callable(found := getattr(found, "fn", found)):  # A Triton kernel holds its function.
+        return None
+    parameters = list(inspect.signature(found).parameters.values())[: index + 1]
+    return None if any(each.kind == each.VAR_POSITIONAL for each in parameters) else parameters[index].name
+
+
+def judge_reorders():
+    """For the rows that say what this release has, as an old one or as a new one: what they say, and what it has."""
+    with open(PATH) as file:
+        modules = [line.strip() for line in file if line.startswith("vllm")]
+    here, newest = Reorders(resolver), Reorders(resolvers.for_release(resolver.catalog.releases[-1].version))
+    claims = [(each, each.now) for module in modules for each in here.of(module).values()]
+    old = (each for module in modules for each in newest.of(module).values())
+    claims += [(each, each.was) for each in old if each.last == resolver.position.release]
+    claims = [(each, name) for each, name in claims if resolver.was_defined(each.place)]
+    return {str(each.place): (name, parameter_at(each.place, each.kept)) for each, name in claims}
+
+
 def is_vllms_own(replacement):
     """vLLM's CPU backend patches some of its own functions as it is imported."""
     return getattr(replacement, "__module__", "").startswith("vllm.v1.worker.cpu")
@@ -97,6 +121,7 @@ result = {
     ),
     "moves": {release: [judge_move(*move) for move in moves] for release, moves in questions["moves"].items()},
     "corpus": {f"{module}:{name}": judge_import(module, name) for module, name in questions["corpus"]},
+    "reorders": judge_reorders(),
     "changed": [
         f"{module}:{name}"
         for module, names in before.items()

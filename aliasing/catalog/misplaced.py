@@ -1,0 +1,108 @@
+"""Finds the calls in a file that reach a reordered definition by its old path, and pass it too much by position.
+
+The path tells which order the caller means. The definition cannot: it is one object, whichever path led to it.
+"""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from aliasing import notices
+from aliasing.catalog.reorders import Reorder, Reorders
+from aliasing.catalog.resolver import Resolver
+
+
+class OldPaths:
+    """One file's ways to vLLM. Names are not scoped: each stands for all that any of ``statements`` imports as it."""
+
+    def __init__(self, statements: Iterable[ast.AST], reorders: Reorders) -> None:
+        self._reorders = reorders
+        self._paths: dict[str, list[str]] = {}
+        for name, path in (pair for node in statements for pair in _imports(node)):
+            if path.partition(".")[0] == "vllm":
+                self._paths.setdefault(name, []).append(path)
+
+    def misplaced(self, node: ast.AST) -> Iterator[tuple[ast.Call, Reorder]]:
+        """The call itself, or for a class the calls of its base's constructor."""
+        for call, callee, skipped in _calls(node) if self._paths else ():
+            if call.args and (reorder := self._lookup(callee)):
+                count = len(list(takewhile(lambda given: not isinstance(given, ast.Starred), call.args)))
+                if count - skipped > reorder.kept:
+                    yield call, reorder
+
+    def _lookup(self, node: ast.expr) -> Reorder | None:
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        if not isinstance(node, ast.Name):
+            return None
+        for root in self._paths.get(node.id) or [f"{module}.{node.id}" for module in self._paths.get("*", ())]:
+            module, _, name = ".".join([root, *attributes]).rpartition(".")
+            if reorder := self._reorders.of(module).get(name):
+                return reorder
+        return None
+
+
+def misplaced_calls(tree: ast.Module, reorders: Reorders) -> dict[ast.Call, Reorder]:
+    nodes = list(ast.walk(tree))
+    paths = OldPaths(nodes, reorders)
+    return dict(each for node in nodes for each in paths.misplaced(node))
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that is bound, with its dotted path. For a star, the module's."""
+    if isinstance(node, ast.Import):
+        for alias in node.names:
+            root = alias.name.partition(".")[0]
+            yield (alias.asname, alias.name) if alias.asname else (root, root)
+    elif isinstance(node, ast.ImportFrom) and not node.level:
+        for alias in node.names:
+            yield alias.asname or alias.name, f"{node.module}.{alias.name}".removesuffix(".*")
+
+
+def _calls(node: ast.AST) -> Iterator[tuple[ast.Call, ast.expr, int]]:
+    """Each call with what it calls, and how many of its arguments are ``self``."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr="__init__", value=cls)):
+            yield node, cls, 1
+        case ast.Call(func=ast.Subscript(value=callee)) | ast.Call(func=callee):  # A Triton kernel is given its grid.
+            yield node, callee, 0
+        case ast.ClassDef(bases=[base, *_]):
+            inits = (member for member in node.body if getattr(member, "name", "") == "__init__")
+            for part in (part for init in inits for part in ast.walk(init)):
+                match part:
+                    case ast.Call(func=ast.Attribute(attr="__init__", value=ast.Call(func=ast.Name(id="super")))):
+                        yield part, base.value if isinstance(base, ast.Subscript) else base, 0
+
+
+class Reviewer:
+    """Warns of such calls at run time, as the file that has them imports the name."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self.reorders = Reorders(resolver)
+        self._reviewed: set[tuple[str, str]] = set()
+
+    def review(self, module: str) -> None:
+        """Read the file that is using the legacy ``module``."""
+        frame = notices.caller()
+        path = frame.f_code.co_filename
+        if (path, module) in self._reviewed:
+            return
+        self._reviewed.add((path, module))
+        text = "".join(linecache.getlines(path, frame.f_globals))
+        if not any(name in text for name in self.reorders.of(module)):
+            return
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Its bad escapes were reported when it was compiled.
+                tree = ast.parse(text)
+        except (SyntaxError, ValueError):  # It has been edited since.
+            return
+        for call, reorder in sorted(misplaced_calls(tree, self.reorders).items(), key=lambda item: item[0].lineno):
+            if reorder.place.module == module:
+                notices.legacy_use(reorder.label, message=reorder.message, always_warn=True, line=call.lineno)

@@ -1,0 +1,56 @@
+"""Most files never mention vLLM. All that is needed of those is whether they parse, and what they import."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from collections.abc import Iterator, Sequence
+
+from aliasing.tools import CommandError
+from aliasing.tools.analysis.project import Imports
+from aliasing.tools.analysis.sources import Unreadable, is_notebook, read_bytes, read_source
+
+#: Fewer files than this are read sooner than a process is started for them.
+_FILES_FOR_A_PROCESS = 100
+_MOST_PROCESSES = 8
+
+Skimmed = tuple[Imports, tuple[str, ...]]
+
+
+def may_use_vllm(path: str) -> bool:
+    """Python source is in a superset of ASCII, so its bytes tell. A notebook's do not."""
+    if is_notebook(path):
+        return True
+    try:
+        content = read_bytes(path)
+    except Unreadable:
+        return False  # Skimming reports it.
+    return b"vllm" in content.lower() or b"compute_logits" in content
+
+
+def skim(path: str) -> Skimmed:
+    """The file's imports, and why it could not be read."""
+    try:
+        source = read_source(path)
+    except Unreadable as error:
+        return Imports(), (str(error),)
+    return Imports.of(source), source.problems
+
+
+@contextlib.contextmanager
+def in_background(paths: Sequence[str]) -> Iterator[Iterator[Skimmed]]:
+    """Parsing them is a third of the work, so where there are many, the other cores start on it at once."""
+    processes = min(len(paths) // _FILES_FOR_A_PROCESS, (os.cpu_count() or 1) - 1, _MOST_PROCESSES)
+    if not processes:
+        yield map(skim, paths)
+        return
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    try:
+        yield pool.map(skim, paths, chunksize=20)
+    except BrokenExecutor as error:
+        raise CommandError("a process that was reading files was killed, perhaps for want of memory") from error
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,111 @@
+"""Calls that pass a served name's arguments in their old order. tests/engines holds the table against real vLLM."""
+
+import ast
+from textwrap import dedent
+
+import pytest
+
+from aliasing.catalog.misplaced import misplaced_calls
+from aliasing.catalog.reorders import Reorders
+from aliasing.compat import resolvers
+from scripts.reorders import Parameters, definitions_in, first_misplaced, shape_of
+
+OLD = "from vllm.utils import async_tensor_h2d as copy\n"
+SNAPSHOT = "from vllm.utils import MemorySnapshot\n"
+
+
+def found(code, release="0.35.0"):
+    calls = misplaced_calls(ast.parse(code), Reorders(resolvers.for_release(release)))
+    return [f"{reorder.place.name} {reorder.kept} {reorder.was} {reorder.now}" for reorder in calls.values()]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OLD + "copy(data, dtype=d)",
+        OLD + "copy(data, *rest)",
+        OLD + "other.copy(data, d), async_tensor_h2d(data, d)",
+        "from vllm.utils.torch_utils import async_tensor_h2d\nasync_tensor_h2d(data, device, dtype)",
+        "from .vllm.utils import async_tensor_h2d\nasync_tensor_h2d(data, d)",
+        "from vllm.utils import cdiv\ncdiv(1, 2)",
+        "from vllm.worker.worker_base import WorkerWrapperBase\nWorkerWrapperBase(config, 0)",  # It has an adapter.
+        SNAPSHOT + "MemorySnapshot.__init__(self, 1)",
+        SNAPSHOT + "class Own(Other, MemorySnapshot):\n    def __init__(self): super().__init__(1, 2)",
+    ],
+)
+def test_calls_that_mean_what_they_did(code):
+    assert found(code) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OLD + "copy(data, d)",
+        OLD + "def f():\n    return [copy(data, d, *rest)]",
+        OLD + "copy[grid](data, d)",
+        "import vllm.utils\nvllm.utils.async_tensor_h2d(data, d)",
+        "import vllm.utils as u\nu.async_tensor_h2d(data, d)",
+        "from vllm import utils\nutils.async_tensor_h2d(data, d)",
+        "from vllm.utils import *\nasync_tensor_h2d(data, d)",
+    ],
+)
+def test_each_way_to_the_old_path(code):
+    assert found(code) == ["async_tensor_h2d 1 dtype device"]
+
+
+@pytest.mark.parametrize("call", ["super()", "super(Own, self)", "MemorySnapshot"])
+def test_a_subclass_that_calls_the_constructor(call):
+    arguments = "1, 2" if "super" in call else "self, 1, 2"
+    code = f"{SNAPSHOT}class Own(MemorySnapshot):\n    def __init__(self): {call}.__init__({arguments})"
+    assert found(code) == ["MemorySnapshot 1 free_memory torch_allocated"]
+
+
+@pytest.mark.parametrize(("release", "count"), [("0.11.0", 0), ("0.23.0", 0), ("0.24.0", 1)])
+def test_only_from_the_release_that_changed_the_order(release, count):
+    assert len(found(OLD + "copy(data, d)", release)) == count
+
+
+def test_at_run_time_it_warns_once_at_the_call(sandbox):
+    home = "def async_tensor_h2d(data, device, dtype=None): ..."
+    init = "__version__ = '0.35.0'"
+    sandbox.write({"vllm/__init__.py": init, "vllm/utils/__init__.py": "", "vllm/utils/torch_utils.py": home})
+    sandbox.write({"fine.py": OLD + "copy([], device=1)", "wrong.py": OLD + "\ndef f():\n    copy([], 1)"})
+    assert sandbox.run("import aliasing, fine").stderr == ""
+    error = sandbox.run("import aliasing, fine, wrong, vllm\nvllm.utils.async_tensor_h2d([], 1)").stderr
+    assert "wrong.py:4: LegacyWarning: Argument 2 of vllm.utils:async_tensor_h2d was dtype" in error
+    assert error.count("LegacyWarning") == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "index"),
+    [
+        ("a b", "a b c", None),
+        ("a b", "a", None),
+        ("a b c", "a renamed c", None),
+        ("a b", "a _b", None),
+        ("a b c", "a c b", 1),
+        ("a b c", "a c", 1),
+        ("a b", "new a b", 0),
+    ],
+)
+def test_what_counts_as_a_change_of_order(old, new, index):
+    assert first_misplaced(Parameters(tuple(old.split())), Parameters(tuple(new.split()))) == index
+
+
+@pytest.mark.parametrize(
+    ("source", "positional", "base"),
+    [
+        (
+            "@jit(\n    x=[\n],\n)\ndef it(\n    a,  # (\n    b, *, c,\n) -> tuple[\n    int\n]: ...",
+            "a b",
+            "",
+        ),
+        ('class it(Base):\n    """\ndef it(z): ...\n"""\n    def __init__(self, a, b=1): ...\nx = 1', "a b", ""),
+        ("class it(Base[T], ABC): ...", "", "Base"),
+        ("@dataclass\nclass it(Base):\n    a: int\n    k: ClassVar[int]\n    _: KW_ONLY\n    b: int", "a", "Base"),
+        ("class it(msgspec.Struct, kw_only=True):\n    a: int", "", ""),
+    ],
+)
+def test_the_parameters_that_are_read(source, positional, base):
+    shape = shape_of(definitions_in(dedent(source))["it"])
+    assert (" ".join(shape.own.positional), shape.base) == (positional, base)
