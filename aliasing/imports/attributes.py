@@ -17,9 +17,10 @@ from aliasing.imports.rules import Gone, Home, Rules
 class LostNames:
     """A module's ``__getattr__``. It keeps no value, so a later patch of a name's real home shows here too."""
 
-    def __init__(self, module: ModuleType, rules: Rules) -> None:
+    def __init__(self, module: ModuleType, rules: Rules, on_served: Callable[[LostNames], None]) -> None:
         self.module = module
         self.rules = rules
+        self._on_served = on_served
         #: The module's own name, and the old names under which it has been imported.
         self.known_as: list[str] = []
         #: Served names that ``del`` has removed.
@@ -53,8 +54,8 @@ class LostNames:
                 if found is None:
                     raise
         elif name == "__path__":  # Each `from module import …` asks for it, so this is the commonest case by far.
-            for each in self.reviews:
-                each()
+            for review in self.reviews:
+                review()
             raise AttributeError(self._no_path)
         elif name == "__all__" and isinstance(self.module.__spec__, LegacySpec):
             return [name for name in self.served() if not name.startswith("_")]
@@ -67,9 +68,7 @@ class LostNames:
         old, answer = found
         if isinstance(answer, Home):
             if caller is None or caller.f_globals.get("__name__") != "inspect":  # inspect.getmembers uses no name.
-                _note_use(old, name, answer)
-                if review := self.rules.review(old):
-                    review()
+                self._use(old, name, answer)
             value = fetch(answer)
             if value is not MISSING:
                 return value
@@ -77,6 +76,13 @@ class LostNames:
         if self._explains_to_import(caller, name):
             raise ImportError(f"cannot import name {name!r} from {old!r}. {answer.message}", name=old)
         raise AttributeError(f"{missing}. {answer.message}")
+
+    def _use(self, old: str, name: str, home: Home) -> None:
+        if home.module != f"{old}.{name}" or home.name:  # A legacy submodule is noted when it is imported.
+            notices.legacy_use(f"{old}:{name}", str(home))
+            self._on_served(self)
+        if review := self.rules.review(old):
+            review()
 
     def find(self, name: str) -> tuple[str, Home | Gone] | None:
         """The first of the module's names for which the rules know ``name``, and their answer."""
@@ -112,8 +118,3 @@ def fetch(home: Home) -> Any:
         # From inside a __getattr__, an AttributeError would read as "no such name".
         raise RuntimeError(f"importing {home.module} raised AttributeError: {error}") from error
     return getattr(module, home.name, MISSING) if home.name else module
-
-
-def _note_use(old: str, name: str, home: Home) -> None:
-    if home.module != f"{old}.{name}" or home.name:  # A legacy submodule is noted when it is imported.
-        notices.legacy_use(f"{old}:{name}", str(home))

@@ -78,7 +78,7 @@ class Finder:
     def _publish(self, old: str, module: ModuleType) -> None:
         self.serve_names(module, old)
         if review := self._rules.review(old):
-            lost = self._lost.setdefault(module, LostNames(module, self._rules))
+            lost = self._lost_names(module)
             lost.reviews.append(review)
             lost.attach()
         self._served[old] = sys.modules[old] = module
@@ -124,15 +124,23 @@ class Finder:
         is_facade = isinstance(module.__spec__, LegacySpec)
         loss = "definitions" if is_facade else self._rules.loss(known_as, vars(module))
         if loss != "nothing":
-            lost = self._lost.setdefault(module, LostNames(module, self._rules))
+            lost = self._lost_names(module)
             if known_as not in lost.known_as:
                 lost.known_as.append(known_as)
             if loss == "definitions":
-                assignments = Assignments(lost)
-                if self._assignments.setdefault(module, assignments) is assignments:
-                    assignments.attach()
+                self._watch_assignments(lost)
         if module in self._lost:
             self._lost[module].attach()
+
+    def _lost_names(self, module: ModuleType) -> LostNames:
+        # Most modules have lost only imports. Those are left their class until a name is served, as it is to a patch
+        # that saves the original: then an assignment would otherwise succeed with no effect.
+        return self._lost.setdefault(module, LostNames(module, self._rules, self._watch_assignments))
+
+    def _watch_assignments(self, lost: LostNames) -> None:
+        assignments = Assignments(lost)
+        if lost.known_as and self._assignments.setdefault(lost.module, assignments) is assignments:
+            assignments.attach()
 
     def withdraw(self) -> None:
         """Undo everything that has been served."""

@@ -33,7 +33,7 @@ class Gone(NamedTuple):
     message: str
 
 
-#: What a module has lost. Only "definitions" that live on elsewhere need assignments to be passed on.
+#: What a module has lost. Only "definitions" that live on elsewhere need assignments to be watched from the start.
 Loss = Literal["nothing", "names", "definitions"]
 
 

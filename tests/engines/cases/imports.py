@@ -60,6 +60,19 @@ def an_assignment_that_reaches_no_consumer_warns():
     assert any("vllm.lora.models:LRUCache has no effect" in str(warning.message) for warning in caught)
 
 
+@ours("new", "official")
+def so_does_a_patch_in_a_module_that_has_lost_only_imports():
+    import vllm.logger
+
+    assert type(vllm.logger) is type(sys)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with mock.patch("vllm.logger.VLLM_LOGGING_LEVEL", "DEBUG"):
+            assert vllm.logger.VLLM_LOGGING_LEVEL == "DEBUG"
+    assert any("vllm.logger:VLLM_LOGGING_LEVEL has no effect" in str(warning.message) for warning in caught)
+    assert vllm.logger.VLLM_LOGGING_LEVEL == "INFO"
+
+
 @ours(*NEWER)
 def a_users_patch_on_a_legacy_module_reaches_the_new_home():
     import aliasing
