@@ -5,6 +5,7 @@ It judges against the files of vLLM 0.35.0, which is the slower of its two ways.
 
 from __future__ import annotations
 
+import ast
 import json
 import os
 import shutil
@@ -13,11 +14,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
+from aliasing.catalog.misplaced import misplaced_calls
+from aliasing.catalog.reorders import Reorders
+from aliasing.compat import resolvers
 from aliasing.survey.fetch import source_tree
 
-_RUNS = 3
+_RUNS = 5
 _COPIES = 10
 
 
@@ -48,5 +53,13 @@ def measure() -> dict[str, float]:
     return {"verl 0.5.0, s": round(small, 2), "ten copies, s": round(large, 2), "ratio": round(large / small, 1)}
 
 
+def review() -> dict[str, float]:
+    """What the import hook spends, once, on a file that mentions a name whose parameters were reordered."""
+    text = (source_tree("0.10.2") / "vllm/model_executor/models/llama.py").read_text()
+    reorders = Reorders(resolvers.for_release("0.35.0"))
+    seconds = min(timeit.repeat(lambda: misplaced_calls(ast.parse(text), reorders), number=1, repeat=20))
+    return {f"looking for misplaced calls in {len(text.splitlines())} lines, ms": seconds * 1e3}
+
+
 if __name__ == "__main__":
-    print("RESULT", json.dumps(measure()))
+    print("RESULT", json.dumps(measure() | review()))

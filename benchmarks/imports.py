@@ -100,6 +100,8 @@ def first_legacy_import(directory):
     for _ in range(7):
         aliasing.uninstall()
         aliasing.install()
+        for name in ("aliasing.catalog.misplaced", "aliasing.catalog.reorders"):  # The first legacy use loads them.
+            sys.modules.pop(name, None)
         start = time.perf_counter()
         SESSION._resolver = resolvers.for_install(InstalledTree.find(), Catalog(directory))
         from vllm.lora.models import LoRAModel  # noqa: F401

@@ -49,7 +49,7 @@ class OldPaths:
 
 
 def misplaced_calls(tree: ast.Module, reorders: Reorders) -> dict[ast.Call, Reorder]:
-    nodes = list(ast.walk(tree))
+    nodes = [node for node in ast.walk(tree) if type(node) in (ast.Call, ast.ClassDef, ast.Import, ast.ImportFrom)]
     paths = OldPaths(nodes, reorders)
     return dict(each for node in nodes for each in paths.misplaced(node))
 
