@@ -103,7 +103,7 @@ class _WatchedLoader:
     def create_module(self, spec: "ModuleSpec") -> "ModuleType | None":
         if "." not in spec.name:
             self._doorman.wake()
-        if type(self._loader) is SourceFileLoader and spec.loader is self:  # It leaves this step to importlib.
+        if type(self._loader) is SourceFileLoader and self._spec.loader is self:  # It leaves this step to importlib.
             return None
         from importlib.util import module_from_spec
 

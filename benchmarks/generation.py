@@ -36,12 +36,12 @@ class Ported(GPT2LMHeadModel):
 
 
 def best(*statements, number=2000, **names):
-    """The least time of each statement, taking turns."""
+    """The least time of each statement, taking turns for five seconds: the machine is slower for seconds on end."""
     timers = [timeit.Timer(statement, globals=names) for statement in statements]
-    return [
-        min(column)
-        for column in zip(*([timer.timeit(number) / number for timer in timers] for _ in range(60)), strict=True)
-    ]
+    rounds, end = [], time.perf_counter() + 5
+    while time.perf_counter() < end:
+        rounds.append([timer.timeit(number) / number for timer in timers])
+    return list(map(min, zip(*rounds, strict=True)))
 
 
 def hook():
@@ -68,7 +68,8 @@ def mask():
             def compute_logits(self, hidden_states):
                 return self.logits
 
-        names = {"masked": masking._masked_method(Plain.compute_logits, limit), "model": Plain(), "low": float("-inf")}
+        masked = masking._masking(Plain.compute_logits, limit, of_class=True)
+        names = {"masked": masked, "model": Plain(), "low": float("-inf")}
         ours, plain = best("masked(model, 0)", f"model.compute_logits(0)[..., {limit}:] = low", number=300, **names)
         results[f"mask / bare slice assignment, {rows} by {width - limit} ids"] = ours / plain
     return results

@@ -83,18 +83,18 @@ def take_legacy_calls(method: Function) -> Function:
     extra = [parameter for parameter in parameters if parameter.kind in _POSITIONAL][2:]
     # The metadata came after the required arguments, where only spec_step_idx has ever taken its place.
     required = sum(parameter.default is Parameter.empty for parameter in extra)
-    index = 1 + required
+    index = 2 + required
     has_slot = required < len(extra)
     slot_is_ours = not has_slot or extra[required].name == "spec_step_idx"
 
     @functools.wraps(method)
-    def compute_logits(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def compute_logits(*args: Any, **kwargs: Any) -> Any:
         if kwargs and PARAMETER in kwargs:
             sampling_metadata.discard(kwargs.pop(PARAMETER), "compute_logits")
         elif len(args) > index and slot_is_ours and not _is_real(args[index]):
             sampling_metadata.discard(args[index], "compute_logits")
             args = args[:index] + args[index + 1 :]
-        return method(self, *args, **kwargs)
+        return method(*args, **kwargs) if kwargs else method(*args)
 
     return compute_logits
 

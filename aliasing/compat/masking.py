@@ -19,7 +19,6 @@ from aliasing.patching.edits import Edits
 
 _LIMIT = "_aliasing_vocab_limit"
 _MINUS_INFINITY = float("-inf")
-_SEVERAL = (list, tuple)
 
 
 def mask_new_models(loader: ModuleType, edits: Edits) -> None:
@@ -42,7 +41,7 @@ def mask_new_models(loader: ModuleType, edits: Edits) -> None:
         if METHOD in vars(model):
             setattr(model, METHOD, vars(model)[METHOD])
         else:
-            vars(model)[METHOD] = MethodType(_masked_method(getattr(type(model), METHOD), limit), model)
+            vars(model)[METHOD] = MethodType(_masking(getattr(type(model), METHOD), limit, of_class=True), model)
         edits.notes[:] = [f"ids from {limit} up are masked"]
 
     model_hooks.on_new_models(loader, edits, visit)
@@ -61,7 +60,8 @@ def _limit(setting: int | str, model_config: Any) -> int:
     return int(max(len(tokenizer), tokenizer.max_token_id + 1))
 
 
-def _masker(limit: int) -> Callable[[Any], None]:
+def _masking(method: Callable[..., Any], limit: int, *, of_class: bool) -> Callable[..., Any]:
+    """With ``of_class`` the method is looked up at each call, so that a later patch of the class shows."""
     import torch
 
     tail = (..., slice(limit, None))
@@ -69,38 +69,26 @@ def _masker(limit: int) -> Callable[[Any], None]:
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
     scalars = {dtype: torch.tensor(_MINUS_INFINITY, dtype=dtype, device="cpu") for dtype in dtypes}
 
-    def mask(logits: Any) -> None:
-        if type(logits) in _SEVERAL:  # One for each head, as with Medusa.
-            for each in logits:
-                mask(each)
-        elif logits is not None:
-            logits[tail] = scalars.get(logits.dtype, _MINUS_INFINITY)
-
-    return mask
-
-
-def _masked_method(method: Callable[..., Any], limit: int) -> Callable[..., Any]:
-    mask = _masker(limit)
-
     @functools.wraps(method)
     def compute_logits(*args: Any, **kwargs: Any) -> Any:
-        logits = type(args[0]).compute_logits(*args, **kwargs)  # Looked up now, so a later patch of the class shows.
-        mask(logits)
+        logits = (type(args[0]).compute_logits if of_class else method)(*args, **kwargs)
+        if type(logits) is torch.Tensor:
+            logits[tail] = scalars.get(logits.dtype, _MINUS_INFINITY)
+        else:
+            _mask_any(logits, tail)
         return logits
 
     return compute_logits
+
+
+def _mask_any(logits: Any, tail: tuple[Any, slice]) -> None:
+    if type(logits) in (list, tuple):  # One for each head, as with Medusa.
+        for each in logits:
+            _mask_any(each, tail)
+    elif logits is not None:
+        logits[tail] = _MINUS_INFINITY
 
 
 def _mask_assigned(owner: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     limit = vars(model_hooks.unwrapped(owner)).get(_LIMIT)
-    if limit is None:
-        return function
-    mask = _masker(limit)
-
-    @functools.wraps(function)
-    def compute_logits(*args: Any, **kwargs: Any) -> Any:
-        logits = function(*args, **kwargs)
-        mask(logits)
-        return logits
-
-    return compute_logits
+    return function if limit is None else _masking(function, limit, of_class=False)

@@ -28,7 +28,7 @@ class Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
         # Under an aliased package, the path finder would run the target's files a second time.
-        if not self._is_alias(name.rpartition(".")[0]):
+        if not self._served or not self._is_alias(name.rpartition(".")[0]):
             spec = DOORMAN.find_watched(name, path, target)
             if spec is not None:
                 return spec

@@ -65,7 +65,7 @@ class Edits:
 
     def on_import(self, listener: Callable[[ModuleType], None]) -> None:
         """Call this, in place of any earlier one, with each watched module that is imported from now on."""
-        _listeners[self] = listener
+        LISTENERS[self] = listener
 
     def on_undo(self, action: Callable[[], object]) -> None:
         self._undo.append(action)
@@ -83,7 +83,7 @@ class Edits:
             if edit.current() is edit.after:
                 _put(edit.owner, edit.name, edit.before)
         self.notes.clear()
-        _listeners.pop(self, None)
+        LISTENERS.pop(self, None)
 
     def overwritten(self) -> list[str]:
         """The attributes that no longer hold what was put there, nor a wrapper around it."""
@@ -95,12 +95,8 @@ class Edits:
         ]
 
 
-_listeners: dict[Edits, Callable[[ModuleType], None]] = {}
-
-
-def announce_import(module: ModuleType) -> None:
-    for listener in list(_listeners.values()):
-        listener(module)
+#: What ``Edits.on_import`` has been given.
+LISTENERS: dict[Edits, Callable[[ModuleType], None]] = {}
 
 
 def _put(owner: Any, name: str, value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from aliasing import environment
 from aliasing.imports.locate import is_running, running_in
-from aliasing.patching.edits import Edits, NotNeeded, UnknownShape, announce_import
+from aliasing.patching.edits import LISTENERS, Edits, NotNeeded, UnknownShape
 
 State = Literal["waiting", "applied", "not needed", "excluded", "failed", "overwritten"]
 
@@ -86,7 +86,8 @@ class Tracker:
         name = module.__name__
         if name in self._by_home or self._deferred:
             self._apply_for(module)
-        announce_import(module)
+        for listener in list(LISTENERS.values()):
+            listener(module)
 
     def _apply_for(self, module: ModuleType) -> None:
         name = module.__name__

@@ -40,9 +40,10 @@ def skim(path: str) -> Skimmed:
 
 @contextlib.contextmanager
 def in_background(paths: Sequence[str]) -> Iterator[Iterator[Skimmed]]:
-    """Parsing them is a third of the work, so where there are many, the other cores start on it at once."""
-    processes = min(len(paths) // _FILES_FOR_A_PROCESS, (os.cpu_count() or 1) - 1, _MOST_PROCESSES)
-    if not processes:
+    """Parsing them is a third of the work, so where there are many, other processes start on it at once."""
+    cores = os.cpu_count() or 1
+    processes = min(len(paths) // _FILES_FOR_A_PROCESS, cores, _MOST_PROCESSES)
+    if not processes or cores == 1:
         yield map(skim, paths)
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
