@@ -22,7 +22,7 @@ from aliasing.catalog.reorders import Reorders
 from aliasing.compat import resolvers
 from aliasing.survey.fetch import source_tree
 
-_RUNS = 5
+_RUNS = 9
 _COPIES = 10
 
 
@@ -50,7 +50,13 @@ def measure() -> dict[str, float]:
     if not found or any(large[1] != _COPIES * found for _, large in runs):
         raise SystemExit("the copies did not give ten times the findings")
     small, large = (statistics.median(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
-    return {"verl 0.5.0, s": round(small, 2), "ten copies, s": round(large, 2), "ratio": round(large / small, 1)}
+    times = sorted(seconds for (seconds, _), _ in runs)
+    return {
+        "verl 0.5.0, s": small,
+        "verl 0.5.0, fastest, s": times[0],
+        "verl 0.5.0, slowest, s": times[-1],
+        "ten copies / one": large / small,
+    }
 
 
 def review() -> dict[str, float]:

@@ -101,7 +101,7 @@ class Reviewer:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Its bad escapes were reported when it was compiled.
                 tree = ast.parse(text)
-        except (SyntaxError, ValueError):  # It has been edited since.
+        except (SyntaxError, ValueError, RecursionError):  # It has been edited since, or the stack is too deep.
             return
         for call, reorder in sorted(misplaced_calls(tree, self.reorders).items(), key=lambda item: item[0].lineno):
             if reorder.place.module == module:
