@@ -14,6 +14,7 @@ from itertools import takewhile
 from aliasing import notices
 from aliasing.catalog.reorders import Reorder, Reorders
 from aliasing.catalog.resolver import Resolver
+from aliasing.catalog.stints import Place
 
 
 class OldPaths:
@@ -43,7 +44,7 @@ class OldPaths:
             return None
         for root in self._paths.get(node.id) or [f"{module}.{node.id}" for module in self._paths.get("*", ())]:
             module, _, name = ".".join([root, *attributes]).rpartition(".")
-            if reorder := self._reorders.of(module).get(name):
+            if reorder := self._reorders.get(Place(module, name)):
                 return reorder
         return None
 
@@ -95,7 +96,7 @@ class Reviewer:
             return
         self._reviewed.add((path, module))
         text = "".join(linecache.getlines(path, frame.f_globals))
-        if not any(name in text for name in self.reorders.of(module)):
+        if not any(name in text for name in self.reorders.names(module)):
             return
         try:
             with warnings.catch_warnings():

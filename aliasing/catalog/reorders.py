@@ -43,22 +43,24 @@ class Reorders:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         self._table = Table(PATH)
-        self._modules: dict[str, dict[str, Reorder]] = {}
+        self._rows: dict[str, dict[str, list[list[str]]]] = {}
 
-    def of(self, module: str) -> dict[str, Reorder]:
-        """By name, those that the resolver's vLLM has reordered and no longer has in ``module``."""
-        if module not in self._modules:
-            rows = (line.split("\t")[1:] for line in self._table.block(module))
-            found = (self._in_force(Place(module, name), last, changes) for name, last, *changes in rows)
-            self._modules[module] = {each.place.name: each for each in found if each}
-        return self._modules[module]
+    def names(self, module: str) -> Mapping[str, list[list[str]]]:
+        """The module's names that are reordered in any release, with their rows."""
+        if module not in self._rows:
+            rows: dict[str, list[list[str]]] = {}
+            for _, name, *fields in (line.split("\t") for line in self._table.block(module)):
+                rows.setdefault(name, []).append(fields)
+            self._rows[module] = rows
+        return self._rows[module]
 
-    def _in_force(self, place: Place, last: str, changes: list[str]) -> Reorder | None:
+    def get(self, place: Place) -> Reorder | None:
+        """If the resolver's vLLM no longer has the name there, and has reordered it since."""
         catalog, now = self.resolver.catalog, self.resolver.position.release
-        for since, *change in (each.split(":") for each in reversed(changes)):
-            if catalog.knows(since) and catalog.rank(since) <= catalog.rank(now):
-                answer = self.resolver.resolve(place)
-                if change and answer.status == "served" and answer.lineage[0].last == last:
-                    return Reorder(place, last, int(change[0]), change[1], change[2])
-                break
+        for last, *changes in self.names(place.module).get(place.name, ()):
+            answer = self.resolver.resolve(place)
+            if answer.status == "served" and answer.lineage[0].last == last:
+                for since, *change in (each.split(":") for each in reversed(changes)):
+                    if catalog.knows(since) and catalog.rank(since) <= catalog.rank(now):
+                        return Reorder(place, last, int(change[0]), change[1], change[2]) if change else None
         return None

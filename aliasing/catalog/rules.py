@@ -82,7 +82,7 @@ class CatalogRules:
             from aliasing.catalog.misplaced import Reviewer  # Current code never needs it.
 
             self._reviewer = Reviewer(resolver)
-        return functools.partial(self._reviewer.review, module) if self._reviewer.reorders.of(module) else None
+        return functools.partial(self._reviewer.review, module) if self._reviewer.reorders.names(module) else None
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:

@@ -87,8 +87,9 @@ def judge_reorders():
     with open(PATH) as file:
         modules = [line.strip() for line in file if line.startswith("vllm")]
     here, newest = Reorders(resolver), Reorders(resolvers.for_release(resolver.catalog.releases[-1].version))
-    claims = [(each, each.now) for module in modules for each in here.of(module).values()]
-    old = (each for module in modules for each in newest.of(module).values())
+    places = [Place(module, name) for module in modules for name in here.names(module)]
+    claims = [(each, each.now) for each in filter(None, map(here.get, places))]
+    old = filter(None, map(newest.get, places))
     claims += [(each, each.was) for each in old if each.last == resolver.position.release]
     claims = [(each, name) for each, name in claims if resolver.was_defined(each.place)]
     return {str(each.place): (name, parameter_at(each.place, each.kept)) for each, name in claims}
