@@ -75,7 +75,8 @@ def judge_import(module, name):
 
 def parameter_at(place, index):
     """The name that the live object gives a position. None if it cannot be had, or takes anything there."""
-    found = getattr(load(place.module), place.name, None)
+    home = resolver.resolve(place).home
+    found = getattr(load(home.module), home.name, None)
     if not callable(found := getattr(found, "fn", found)):  # A Triton kernel holds its function.
         return None
     parameters = list(inspect.signature(found).parameters.values())[: index + 1]
