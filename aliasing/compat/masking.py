@@ -82,7 +82,7 @@ def _masking(method: Callable[..., Any], limit: int, *, of_class: bool) -> Calla
 
 
 def _mask_any(logits: Any, tail: tuple[Any, slice]) -> None:
-    if type(logits) in (list, tuple):  # One for each head, as with Medusa.
+    if isinstance(logits, list | tuple):  # One for each head, as with Medusa.
         for each in logits:
             _mask_any(each, tail)
     elif logits is not None:

@@ -1,5 +1,6 @@
 """ALIASING_MASK_VOCAB, on real model classes."""
 
+import collections
 import inspect
 import os
 
@@ -39,6 +40,8 @@ def it_works_in_place_on_any_signature_and_passes_none_through():
     given = [logits.clone(), logits.clone()]
     assert model.compute_logits(given[0], spec_step_idx=1) is given[0] and _is_masked(given[0], logits, 100)
     assert model.compute_logits(given, 1) is given and _is_masked(given[1], logits, 100)
+    heads = collections.namedtuple("Heads", "first")(logits.clone())
+    assert model.compute_logits(heads) is heads and _is_masked(heads.first, logits, 100)
     assert model.compute_logits(None) is None
     assert model.compute_logits(logits.to("meta")).is_meta  # It holds no data, so reading any back would raise.
 
