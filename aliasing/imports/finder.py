@@ -138,9 +138,10 @@ class Finder:
         return self._lost.setdefault(module, LostNames(module, self._rules, self._watch_assignments))
 
     def _watch_assignments(self, lost: LostNames) -> None:
-        assignments = Assignments(lost)
-        if lost.known_as and self._assignments.setdefault(lost.module, assignments) is assignments:
-            assignments.attach()
+        if lost.known_as and lost.module not in self._assignments:
+            assignments = Assignments(lost)
+            if self._assignments.setdefault(lost.module, assignments) is assignments:  # Another thread may have won.
+                assignments.attach()
 
     def withdraw(self) -> None:
         """Undo everything that has been served."""

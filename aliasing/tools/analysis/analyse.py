@@ -60,9 +60,10 @@ class Analysis:
                 for path in progress([path for path in files if path in wanted]):
                     if source := self._read(path):
                         self._prepare(source)
-                for path, (imports, problems) in zip(progress(others), skimmed, strict=True):
+                for path, (imports, problem) in zip(progress(others), skimmed, strict=True):
                     project.note_imports(path, imports)
-                    self.result.unread += [Unread(path, problem) for problem in problems]
+                    if problem:
+                        self.result.unread.append(Unread(path, problem))
             for path in progress([path for path in files if path in wanted or project.may_reach_vllm(path)]):
                 if source := project.kept(path) or self._read(path):
                     yield from self._walk(source)

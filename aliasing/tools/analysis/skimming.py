@@ -15,7 +15,7 @@ from aliasing.tools.analysis.sources import Unreadable, is_notebook, read_bytes,
 _FILES_FOR_A_PROCESS = 100
 _MOST_PROCESSES = 8
 
-Skimmed = tuple[Imports, tuple[str, ...]]
+Skimmed = tuple[Imports, str | None]
 
 
 def may_use_vllm(path: str) -> bool:
@@ -32,10 +32,9 @@ def may_use_vllm(path: str) -> bool:
 def skim(path: str) -> Skimmed:
     """The file's imports, and why it could not be read."""
     try:
-        source = read_source(path)
+        return Imports.of(read_source(path)), None
     except Unreadable as error:
-        return Imports(), (str(error),)
-    return Imports.of(source), source.problems
+        return Imports(), str(error)
 
 
 @contextlib.contextmanager
