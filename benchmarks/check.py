@@ -17,8 +17,8 @@ import time
 import timeit
 from pathlib import Path
 
-from aliasing.catalog.misplaced import misplaced_calls
-from aliasing.catalog.reorders import Reorders
+from aliasing.catalog.parameters import ParameterChanges
+from aliasing.catalog.stale_calls import stale_calls
 from aliasing.compat import resolvers
 from aliasing.survey.fetch import source_tree
 
@@ -60,11 +60,11 @@ def measure() -> dict[str, float]:
 
 
 def review() -> dict[str, float]:
-    """What the import hook spends, once, on a file that mentions a name whose parameters were reordered."""
+    """What the import hook spends, once, on a file that mentions a name whose parameters have changed."""
     text = (source_tree("0.10.2") / "vllm/model_executor/models/llama.py").read_text()
-    reorders = Reorders(resolvers.for_release("0.35.0"))
-    seconds = min(timeit.repeat(lambda: misplaced_calls(ast.parse(text), reorders), number=1, repeat=20))
-    return {f"looking for misplaced calls in {len(text.splitlines())} lines, ms": seconds * 1e3}
+    changes = ParameterChanges(resolvers.for_release("0.35.0"))
+    seconds = min(timeit.repeat(lambda: stale_calls(ast.parse(text), changes), number=1, repeat=20))
+    return {f"looking for stale calls in {len(text.splitlines())} lines, ms": seconds * 1e3}
 
 
 if __name__ == "__main__":

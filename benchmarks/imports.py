@@ -100,7 +100,7 @@ def first_legacy_import(directory):
     for _ in range(7):
         aliasing.uninstall()
         aliasing.install()
-        for name in ("aliasing.catalog.misplaced", "aliasing.catalog.reorders"):  # The first legacy use loads them.
+        for name in ("aliasing.catalog.stale_calls", "aliasing.catalog.parameters"):  # The first legacy use loads them.
             sys.modules.pop(name, None)
         start = time.perf_counter()
         SESSION._resolver = resolvers.for_install(InstalledTree.find(), Catalog(directory))

@@ -9,7 +9,7 @@ from scripts.workspace import ROOT
 STEPS = (
     "aliasing.survey",
     "aliasing.tools.analysis.member_survey",
-    "scripts.reorders",
+    "scripts.parameters",
     "scripts.signatures",
     "scripts.verdict_table",
 )

@@ -61,6 +61,9 @@ class Resolver:
     def has_ended(self, stint: Stint) -> bool:
         return self.catalog.rank(stint.last) < self._now
 
+    def is_in_force(self, stint: Stint) -> bool:
+        return self.has_begun(stint) and not self.has_ended(stint)
+
     def lineage(self, stint: Stint) -> tuple[Stint, ...]:
         stints = [stint]
         while (link := stints[-1].successor) and (following := self.catalog.follow(link)) and following not in stints:
@@ -74,14 +77,13 @@ class Resolver:
     def _holds(self, stint: Stint) -> bool:
         """Whether this vLLM has the stint's place, with that thing in it and not a later or earlier namesake."""
         latest = self._latest(stint.place)
-        if latest is not None and latest != stint and not self.has_ended(latest) and not self._is_one(latest, stint):
+        if latest is not None and latest != stint and not self.has_ended(latest) and not self.is_one(latest, stint):
             return False
         if self.tree.has(stint.place):
             return True
-        in_force = self.has_begun(stint) and not self.has_ended(stint)
-        return in_force and bool(stint.place.name) and self.tree.is_open(stint.place.module)
+        return self.is_in_force(stint) and bool(stint.place.name) and self.tree.is_open(stint.place.module)
 
-    def _is_one(self, one: Stint, other: Stint) -> bool:
+    def is_one(self, one: Stint, other: Stint) -> bool:
         return self.lineage(one)[-1] == self.lineage(other)[-1]
 
     def _home(self, lineage: tuple[Stint, ...]) -> Stint | None:
@@ -146,7 +148,7 @@ class Resolver:
         """Whether each name that both modules have had is one thing in both, so that they can be one object."""
         for name in set(self.catalog.names(old)).intersection(self.catalog.names(new)):
             before, now = self._latest(Place(old, name)), self._latest(Place(new, name))
-            if before is None or now is None or self.has_ended(now) or self._is_one(before, now):
+            if before is None or now is None or self.has_ended(now) or self.is_one(before, now):
                 continue
             # Two values of one name, such as each file's logger, are no reason to tear a module apart.
             if {self.lineage(before)[-1].kind, self.lineage(now)[-1].kind} & {"class", "function"}:
@@ -176,7 +178,7 @@ class Resolver:
         """Whether the module once defined what it last had under this name, as opposed to only importing it."""
         latest = self._latest(place)
         return latest is not None and any(
-            stint.kind in DEFINED_KINDS and self._is_one(stint, latest)
+            stint.kind in DEFINED_KINDS and self.is_one(stint, latest)
             for stint in self.catalog.stints(place)
             if self.has_begun(stint)
         )

@@ -13,7 +13,7 @@ from aliasing.catalog.stints import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
 
 if TYPE_CHECKING:
-    from aliasing.catalog.misplaced import Reviewer
+    from aliasing.catalog.stale_calls import Reviewer
 
 # vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
 _UNTOUCHED = "vllm.envs"
@@ -78,11 +78,11 @@ class CatalogRules:
         resolver = self._resolver_for(module)
         if resolver is None:
             return None
-        if self._reviewer is None or self._reviewer.reorders.resolver is not resolver:
-            from aliasing.catalog.misplaced import Reviewer  # Current code never needs it.
+        if self._reviewer is None or self._reviewer.changes.resolver is not resolver:
+            from aliasing.catalog.stale_calls import Reviewer  # Current code never needs it.
 
             self._reviewer = Reviewer(resolver)
-        return functools.partial(self._reviewer.review, module) if self._reviewer.reorders.names(module) else None
+        return functools.partial(self._reviewer.review, module) if self._reviewer.changes.names(module) else None
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:

@@ -11,9 +11,7 @@ def test_the_index_says_what_the_lineages_do():
         module = str(stint.place).replace(":", ".")
         if resolver.tree.has(Place(module)):
             rows = resolver.catalog.block(module)
-            names = dict.fromkeys(
-                row.place.name for row in rows if resolver.has_begun(row) and not resolver.has_ended(row)
-            )
+            names = dict.fromkeys(row.place.name for row in rows if resolver.is_in_force(row))
             # A namespace with no __name__ is compared with the lineages.
             indexed, compared = rules.loss(module, {**names, "__name__": module}), rules.loss(module, names)
             assert indexed == compared, module

@@ -1,10 +1,11 @@
 """Legacy calls, on engines that generate. The references are 0.10.2's own output, which the old engine confirms."""
 
 import json
+import re
 
 import pytest
 
-from tests.support.engine import DATA, EAGER, EXPECTED, LEGACY, PROGRAMS
+from tests.support.engine import DATA, EAGER, EXPECTED, LEGACY, PROGRAMS, result_of
 from tests.support.model_files import ship
 
 REFERENCE = json.loads((DATA / "generations.json").read_text())
@@ -84,6 +85,19 @@ def test_they_fail_without_aliasing(engine, generate):
     errors = {name: result.get("error", "").strip().rpartition("\n")[2] for name, result in found.items()}
     kinds = ("ImportError", "ModuleNotFoundError", "TypeError", "ValueError: Field 'level'")
     assert {name: error for name, error in errors.items() if not error.startswith(kinds)} == {}
+
+
+@pytest.mark.engine("new")
+def test_experts_that_rely_on_the_old_default_are_summed_twice_and_get_a_warning(engine, tmp_path):
+    file = ship(["mixtral"], tmp_path) / "legacy_mixtral.py"
+    text = re.sub(r"reduce_results=True,\s+", "", file.read_text())
+    text = text.replace("return final_hidden_states", "return tensor_model_parallel_all_reduce(final_hidden_states)")
+    file.write_text(f"from vllm.distributed import tensor_model_parallel_all_reduce\n{text}")
+    variables = {"PYTHONPATH": str(tmp_path), "VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
+    done = engine.run(PROGRAMS / "summed_twice.py", timeout=400, **variables)
+    result, expected = result_of(done), REFERENCE["tiny_file:mixtral"]
+    assert result["without"] == close_to(expected) and result["with its own sum"]["ids"] != expected["ids"]
+    assert re.search(r"legacy_mixtral.py:\d+: LegacyWarning: The default of reduce_results", done.stdout)
 
 
 @newer

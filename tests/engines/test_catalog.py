@@ -57,10 +57,10 @@ def test_every_served_name_resolves_unless_something_is_absent(engine, walk):
 
 
 @pytest.mark.engine("old", "mid", "new", "official")
-def test_the_table_of_reorders_agrees_with_the_live_signatures(engine, walk):
-    checked = {place: pair for place, pair in walk["reorders"].items() if pair[1] is not None}
-    print(f"{len(checked)} of {len(walk['reorders'])} rows were checked")
-    assert len(checked) > max(10, len(walk["reorders"]) / 2)
+def test_the_table_of_parameters_agrees_with_the_live_signatures(engine, walk):
+    checked = {place: pair for place, pair in walk["parameters"].items() if pair[1] is not None}
+    print(f"{len(checked)} of {len(walk['parameters'])} rows were checked")
+    assert len(checked) > max(10, len(walk["parameters"]) / 2)
     assert {place: (said, found) for place, (said, found) in checked.items() if said != found} == {}
 
 

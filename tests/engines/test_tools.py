@@ -128,12 +128,13 @@ class Lab(NamedTuple):
 def rewritable(findings):
     """A module that was split has no successor to import, where the file needs a name of it that is gone.
 
-    An import also stays while the file calls it with arguments in their old order.
+    An import also stays while the file has a call that relies on its old parameters.
     """
     failing = {(each["path"], each["name"].partition(":")[0]) for each in findings if each["fails"]}
-    misplaced = {(each["path"], each["name"].partition("(")[0]) for each in findings if "(positional" in each["name"]}
+    stale = [each for each in findings if "(positional" in each["name"] or "(default of" in each["name"]]
+    kept = {(each["path"], each["name"].partition("(")[0]) for each in stale}
     served = (each for each in findings if each["status"] == "served" and not each["guarded"])
-    served = (each for each in served if (each["path"], each["name"]) not in misplaced)
+    served = (each for each in served if (each["path"], each["name"]) not in kept)
     return [each for each in served if each["new"] or (each["path"], each["name"]) not in failing]
 
 

@@ -15,6 +15,13 @@ EXPECTED = json.loads((LEGACY / "expected.json").read_text())
 EAGER = {"TORCHDYNAMO_DISABLE": "1"}
 
 
+def result_of(done):
+    """The JSON that a program, which must have succeeded, printed after "RESULT "."""
+    results = [line.partition("RESULT ")[2] for line in done.stdout.splitlines() if line.startswith("RESULT ")]
+    assert done.returncode == 0 and results, f"exit status {done.returncode}\n{done.stdout[-12000:]}"
+    return json.loads(results[-1])
+
+
 class Engine:
     def __init__(self, name):
         self.name = name
@@ -24,11 +31,7 @@ class Engine:
         return engines.run(self.name, arguments, active=active, extra=variables, timeout=timeout, generates=generates)
 
     def result(self, *arguments, **options):
-        """The JSON that a program, which must succeed, prints after "RESULT "."""
-        done = self.run(*arguments, **options)
-        results = [line.partition("RESULT ")[2] for line in done.stdout.splitlines() if line.startswith("RESULT ")]
-        assert done.returncode == 0 and results, f"exit status {done.returncode}\n{done.stdout[-12000:]}"
-        return json.loads(results[-1])
+        return result_of(self.run(*arguments, **options))
 
     def failure(self, *arguments, **options):
         """The output of a program that must fail."""

@@ -5,6 +5,7 @@ import pytest
 from tests.support.commands import brief
 
 MODEL = "vllm.lora.models:LoRAModel served"
+EXPERTS = "vllm.model_executor.layers.fused_moe:FusedMoE"
 GONE = "vllm.lora.models:LongContextLoRAContext removed"
 IMPORT_GONE = "from vllm.lora.models import LongContextLoRAContext"
 
@@ -50,6 +51,10 @@ def test_current_and_unrelated_code_has_no_finding(commands, code):
         (
             "from vllm.utils import async_tensor_h2d as copy\ncopy(data, dtype)",
             ["vllm.utils:async_tensor_h2d served", "vllm.utils:async_tensor_h2d(positional arguments) changed fails"],
+        ),
+        (
+            "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)",
+            [f"{EXPERTS} served", f"{EXPERTS}(default of reduce_results) changed fails"],
         ),
         ("import vllm.no_such_module", ["vllm.no_such_module unknown fails"]),
         ("from vllm import NoSuchName", ["vllm:NoSuchName unknown fails"]),
@@ -145,7 +150,7 @@ def test_a_class_that_became_a_function(commands):
         class Own(FusedMoE): ...
         isinstance(layer, (int, FusedMoE))
         FusedMoE.weight_loader = mine
-        FusedMoE(num_experts=2)
+        FusedMoE(num_experts=2, reduce_results=True)
     """
     found = [(each["line"], each["status"], each["fails"]) for each in commands.findings(code)]
     assert found == [(1, "changed", False), (2, "changed", True), (3, "changed", True), (4, "changed", True)]

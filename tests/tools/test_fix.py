@@ -29,6 +29,7 @@ NEW = "from vllm.lora.lora_model import LoRAModel\n"
         "import vllm\n(vllm.lora  # why\n .models.LoRAModel)\n",
         "from vllm.utils import async_tensor_h2d\nasync_tensor_h2d(data, dtype)\n",
         "import vllm.utils\nvllm.utils.async_tensor_h2d(data, dtype)\n",
+        "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)\n",
         "from vllm.attention import selector\nselector.get_attn_backend(1, 2, 3, 4)\n",
         "from vllm.attention.selector import *\nget_attn_backend(1, 2, 3, 4)\n",
         "from vllm import LLM\nLLM('m', swap_space=4, task='generate')\n",

@@ -13,12 +13,15 @@ from aliasing.tools.analysis import adapters, declared, logits
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement
 from aliasing.tools.analysis.scopes import Function, Scope, last_name, statements
-from aliasing.tools.analysis.signatures import Signature, has_decorator, is_plain
+from aliasing.tools.analysis.signatures import (
+    PLAIN_BASES,
+    RECORD_BASES,
+    RECORD_DECORATORS,
+    Signature,
+    has_decorator,
+    is_plain,
+)
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
-
-_RECORD_DECORATORS = ("dataclass", "config")
-_RECORD_BASES = frozenset({"Struct", "NamedTuple"})
-_PLAIN_BASES = frozenset({"ABC", "Generic", "Protocol", "object"})
 
 
 class Keyword(NamedTuple):
@@ -143,12 +146,12 @@ class Calls:
         """A decorator such as ``support_torch_compile`` replaces the constructor."""
         nodes = [base.node for base in self._evaluator.classes(cls) if isinstance(base.node, ast.ClassDef)]
         decorators = {last_name(decorator) for node in nodes for decorator in node.decorator_list}
-        return all(name in _RECORD_DECORATORS or name.startswith(("register", "final")) for name in decorators)
+        return all(name in RECORD_DECORATORS or name.startswith(("register", "final")) for name in decorators)
 
     def _is_record(self, cls: Definition) -> bool:
         node = cls.node
         return isinstance(node, ast.ClassDef) and (
-            has_decorator(node, *_RECORD_DECORATORS) or not _RECORD_BASES.isdisjoint(map(last_name, node.bases))
+            has_decorator(node, *RECORD_DECORATORS) or not RECORD_BASES.isdisjoint(map(last_name, node.bases))
         )
 
     def _fields(self, cls: Definition) -> Signature | None:
@@ -159,7 +162,7 @@ class Calls:
                 names += [
                     last_name(node.target) for node in statements(base.node.body) if isinstance(node, ast.AnnAssign)
                 ]
-            elif not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in _PLAIN_BASES | _RECORD_BASES:
+            elif not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in PLAIN_BASES | RECORD_BASES:
                 return None
         return Signature((), tuple(names), frozenset(), takes_args=True)
 

@@ -124,10 +124,7 @@ class Library:
     # What the catalog knows.
 
     def _in_force(self, place: Place) -> list[Stint]:
-        resolver = self.resolver
-        return [
-            row for row in resolver.catalog.stints(place) if resolver.has_begun(row) and not resolver.has_ended(row)
-        ]
+        return list(filter(self.resolver.is_in_force, self.resolver.catalog.stints(place)))
 
     def definition(self, place: Place) -> Stint | None:
         """The row of the definition that a present name stands for."""

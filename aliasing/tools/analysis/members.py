@@ -13,12 +13,10 @@ from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import Judgement
 from aliasing.tools.analysis.member_history import ADDED, GONE, MemberHistory
 from aliasing.tools.analysis.scopes import Function, last_name, statements
-from aliasing.tools.analysis.signatures import Signature, compare, has_decorator
+from aliasing.tools.analysis.signatures import PLAIN_BASES, Signature, compare, has_decorator
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 
 Receiver = Definition | Instance
-
-_PLAIN_BASES = frozenset({"ABC", "Generic", "Protocol", "object"})
 
 
 class Members:
@@ -73,7 +71,7 @@ class Members:
 
     def _has_foreign_base(self, cls: Definition) -> bool:
         others = (base for base in self._evaluator.ancestry(cls) if not isinstance(base, Definition))
-        return any(not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in _PLAIN_BASES for base in others)
+        return any(not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in PLAIN_BASES for base in others)
 
     def override(self, cls: Definition, method: Function, is_called: bool) -> Judgement | None:
         above = Instance(cls, is_super=True)

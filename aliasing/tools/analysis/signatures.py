@@ -12,6 +12,10 @@ _TRANSPARENT = frozenset(
     {"abstractmethod", "asynccontextmanager", "cache", "classmethod", "contextmanager", "deprecated", "final"}
     | {"inference_mode", "lru_cache", "no_grad", "override", "staticmethod"}
 )
+#: What makes a class take its fields as parameters, and the bases that bring none.
+RECORD_DECORATORS = ("dataclass", "config")
+RECORD_BASES = frozenset({"Struct", "NamedTuple"})
+PLAIN_BASES = frozenset({"ABC", "Generic", "Protocol", "object"})
 
 
 class Signature(NamedTuple):

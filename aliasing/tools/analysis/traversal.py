@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from aliasing.catalog.reorders import Reorders
+from aliasing.catalog.parameters import ParameterChanges
 from aliasing.tools.analysis import guards, logits
 from aliasing.tools.analysis.calls import Calls
 from aliasing.tools.analysis.declared import Declared
@@ -43,7 +43,7 @@ class Judges:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.reorders = Reorders(library.resolver)
+        self.changes = ParameterChanges(library.resolver)
         self.project = Project()
         self.evaluator = Evaluator(library, self.project)
         self.declared = Declared(library, self.evaluator)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from aliasing.catalog.misplaced import OldPaths
-from aliasing.catalog.reorders import Reorder
+from aliasing.catalog.parameters import Change
+from aliasing.catalog.stale_calls import OldPaths
 from aliasing.compat.verdicts import lookup as verdicts
 from aliasing.patching.verdict import Verdict
 from aliasing.tools.analysis import adapters, declared, logits
@@ -37,9 +37,9 @@ class Walker(NameUses):
         self.defaults: dict[Verdict, ast.Call] = {}
         #: Calls into vLLM with keywords that cannot be read, and imports of names that cannot be.
         self.opaque: list[ast.Call] = []
-        #: Calls that give a served name its arguments in their old order.
-        self.misplaced: dict[ast.Call, Reorder] = {}
-        self._old_paths = OldPaths(statements(source.tree.body, deep=True), judges.reorders)
+        #: Calls that rely on a served name's parameters as they were.
+        self.stale: list[tuple[ast.Call, Change]] = []
+        self._old_paths = OldPaths(statements(source.tree.body, deep=True), judges.changes)
 
     def visit_FunctionDef(self, node: Function) -> None:
         cls = self._evaluator.enclosing_class(self._scope) if isinstance(self._scope.node, ast.ClassDef) else None
@@ -54,7 +54,7 @@ class Walker(NameUses):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         self._must_be_classes(node.bases, "subclassed")
-        self.misplaced.update(self._old_paths.misplaced(node))
+        self.stale += self._old_paths.stale(node)
         super().visit_ClassDef(node)
 
     def visit_Await(self, node: ast.Await) -> None:
@@ -68,9 +68,10 @@ class Walker(NameUses):
         self.generic_visit(node)
         if self._checks_logits:
             self._add(node, logits.call(node, self._is_for_vllm))
-        self.misplaced.update(self._old_paths.misplaced(node))
-        if reorder := self.misplaced.get(node):
-            self._add(node, Judgement(reorder.label, "changed", reorder.message, fails=True))
+        self.stale += self._old_paths.stale(node)
+        for call, change in self.stale:
+            if call is node:  # A call of super() was found with its class, and is reported here, under its own guards.
+                self._add(node, Judgement(change.label, "changed", change.message, fails=True))
         callees = self._values(node.func)
         name = next((value.path.rpartition(".")[2] for value in callees if isinstance(value, Foreign)), last_name(node))
         if name == "partial" and node.args:

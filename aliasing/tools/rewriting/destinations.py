@@ -79,6 +79,4 @@ class Destinations:
         if exports is not None:
             return place.name in exports
         rows = resolver.catalog.block(place.module)
-        return not any(
-            row.kind in ("class", "function") and not resolver.has_ended(row) for row in rows if resolver.has_begun(row)
-        )
+        return not any(row.kind in ("class", "function") and resolver.is_in_force(row) for row in rows)

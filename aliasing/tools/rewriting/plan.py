@@ -38,8 +38,8 @@ class Plan:
         self._judges = judges
         self._destinations = destinations
         self._imports = {each.alias: each for each in walker.imports}
-        # Only the old path shows that a call's arguments are in the old order, so it stays until they are mended.
-        self._misplaced = {reorder.place for reorder in walker.misplaced.values()}
+        # Only the old path shows that a call relies on the old parameters, so it stays until the call is mended.
+        self._stale = {change.place for _, change in walker.stale}
         self._replaced: dict[ast.alias, list[Entry]] = {}
         self._added: dict[ast.alias, dict[Entry, None]] = {}
         self._fresh: dict[str, str] = {}
@@ -91,7 +91,7 @@ class Plan:
             return _Outcome(chain, imports, False, False)
         stuck = _Outcome(chain, imports, False, True)
         owner = chain.steps[-2].target if chain.links else None
-        if owner and Place(owner.module, chain.links[-1].attr) in self._misplaced:
+        if owner and Place(owner.module, chain.links[-1].attr) in self._stale:
             return stuck
         if self._rename_in_place(chain):
             return _Outcome(chain, imports, False, False)
@@ -203,7 +203,7 @@ class Plan:
     def _import(self, imported: Imported, outcomes: list[_Outcome]) -> None:
         alias, step, module = imported.alias, imported.step, getattr(imported.statement, "module", "")
         assert step.target is not None
-        if any(place.module == module and alias.name in (place.name, "*") for place in self._misplaced):
+        if any(place.module == module and alias.name in (place.name, "*") for place in self._stale):
             return
         entries: list[Entry] | None
         if alias.name == "*":

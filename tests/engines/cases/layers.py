@@ -1,6 +1,10 @@
 """What legacy model files and adapter loaders call, piece by piece."""
 
+import inspect
 import math
+import runpy
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 from . import NEWER, current, legacy, ours, raises
@@ -71,6 +75,22 @@ def get_rope_in_its_current_form():
     with _configured():
         rope = get_rope(64, 16, False, {"rope_theta": 500})
     assert (rope.rotary_dim, rope.max_position_embeddings, _angle(rope)) == (64, 16, (500, 1))
+
+
+@ours(*NEWEST)
+def experts_that_rely_on_the_old_default_warn():
+    """Such a model sums over the ranks itself, which the layer now also does."""
+    with tempfile.TemporaryDirectory() as folder, our_warnings() as caught:
+        for name, option in (("explicit", "reduce_results=False"), ("implicit", "renormalize=True")):
+            file = Path(folder, f"{name}.py")
+            file.write_text(
+                "from vllm.model_executor.layers.fused_moe import FusedMoE\n"
+                f"def build(): return FusedMoE(8, 2, 64, 128, {option})\n"
+            )
+            served = runpy.run_path(str(file))["FusedMoE"]
+    assert inspect.signature(served).parameters["reduce_results"].default is True
+    assert [(Path(each.filename).name, each.lineno) for each in caught] == [("implicit.py", 2)]
+    assert "default of reduce_results" in str(caught[0].message)
 
 
 def _registered(cls):
@@ -175,8 +195,6 @@ def lora_tensors_keep_one_adapter_for_each_projection():
 
 @legacy(*NEWER, native=["old"])
 def guided_fields_of_a_request():
-    import inspect
-
     from vllm.entrypoints.openai.protocol import ChatCompletionRequest, CompletionRequest
 
     for request in (

@@ -9,7 +9,7 @@ import json
 import os
 import sys
 
-from aliasing.catalog.reorders import PATH, Reorders
+from aliasing.catalog.parameters import PATH, ParameterChanges, Reorder
 from aliasing.catalog.stints import SUBMODULE, Place
 from aliasing.compat import resolvers
 from aliasing.session import SESSION
@@ -73,27 +73,31 @@ def judge_import(module, name):
     return str(found) if isinstance(found, ImportError) else "works"
 
 
-def parameter_at(place, index):
-    """The name that the live object gives a position. None if it cannot be had, or takes anything there."""
-    home = resolver.resolve(place).home
+def live_value(change):
+    """The name that the live object gives the position, or the default. None if it cannot be had, or is not told."""
+    home = resolver.resolve(change.place).home
     found = getattr(load(home.module), home.name, None)
     if not callable(found := getattr(found, "fn", found)):  # A Triton kernel holds its function.
         return None
-    parameters = list(inspect.signature(found).parameters.values())[: index + 1]
-    return None if any(each.kind == each.VAR_POSITIONAL for each in parameters) else parameters[index].name
+    parameters = inspect.signature(found).parameters
+    if not isinstance(change, Reorder):
+        return repr(parameters[change.parameter].default) if change.parameter in parameters else None
+    leading = list(parameters.values())[: change.position + 1]
+    return None if any(each.kind == each.VAR_POSITIONAL for each in leading) else leading[change.position].name
 
 
-def judge_reorders():
+def judge_parameters():
     """For the rows that say what this release has, as an old one or as a new one: what they say, and what it has."""
     with open(PATH) as file:
         modules = [line.strip() for line in file if line.startswith("vllm")]
-    here, newest = Reorders(resolver), Reorders(resolvers.for_release(resolver.catalog.releases[-1].version))
+    here = ParameterChanges(resolver)
+    newest = ParameterChanges(resolvers.for_release(resolver.catalog.releases[-1].version))
     places = [Place(module, name) for module in modules for name in here.names(module)]
-    claims = [(each, each.now) for each in filter(None, map(here.get, places))]
-    old = filter(None, map(newest.get, places))
-    claims += [(each, each.was) for each in old if each.last == resolver.position.release]
-    claims = [(each, name) for each, name in claims if resolver.was_defined(each.place)]
-    return {str(each.place): (name, parameter_at(each.place, each.kept)) for each, name in claims}
+    claims = [(each, each.now) for place in places for each in here.of(place)]
+    claims += [
+        (each, each.was) for place in places for each in newest.of(place) if each.release == resolver.position.release
+    ]
+    return {each.label: (said, live_value(each)) for each, said in claims if resolver.was_defined(each.place)}
 
 
 def is_vllms_own(replacement):
@@ -123,7 +127,7 @@ result = {
     ),
     "moves": {release: [judge_move(*move) for move in moves] for release, moves in questions["moves"].items()},
     "corpus": {f"{module}:{name}": judge_import(module, name) for module, name in questions["corpus"]},
-    "reorders": judge_reorders(),
+    "parameters": judge_parameters(),
     "changed": [
         f"{module}:{name}"
         for module, names in before.items()

@@ -1,22 +1,25 @@
-"""Calls that pass a served name's arguments in their old order. tests/engines holds the table against real vLLM."""
+"""Calls that rely on a served name's parameters as they were. tests/engines holds the table against real vLLM."""
 
 import ast
 from textwrap import dedent
 
 import pytest
 
-from aliasing.catalog.misplaced import misplaced_calls
-from aliasing.catalog.reorders import Reorders
+from aliasing.catalog.parameters import Given, NewDefault, ParameterChanges
+from aliasing.catalog.stale_calls import stale_calls
+from aliasing.catalog.stints import Place
 from aliasing.compat import resolvers
-from scripts.reorders import Parameters, definitions_in, first_misplaced, shape_of
+from scripts.definitions import Parameters, definitions_in, shape_of
+from scripts.parameters import changes_between, first_misplaced
 
 OLD = "from vllm.utils import async_tensor_h2d as copy\n"
 SNAPSHOT = "from vllm.utils import MemorySnapshot\n"
+EXPERTS = "from vllm.model_executor.layers.fused_moe import FusedMoE\n"
 
 
 def found(code, release="0.35.0"):
-    calls = misplaced_calls(ast.parse(code), Reorders(resolvers.for_release(release)))
-    return [f"{reorder.place.name} {reorder.kept} {reorder.was} {reorder.now}" for reorder in calls.values()]
+    calls = stale_calls(ast.parse(code), ParameterChanges(resolvers.for_release(release)))
+    return [f"{change.place.name} {change.position} {change.was} {change.now}" for _, change in calls]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +34,11 @@ def found(code, release="0.35.0"):
         "from vllm.worker.worker_base import WorkerWrapperBase\nWorkerWrapperBase(config, 0)",  # It has an adapter.
         SNAPSHOT + "MemorySnapshot.__init__(self, 1)",
         SNAPSHOT + "class Own(Other, MemorySnapshot):\n    def __init__(self): super().__init__(1, 2)",
+        EXPERTS + "FusedMoE(8, 2, 64, 128, reduce_results=False)",
+        EXPERTS + "FusedMoE(8, 2, **options)",
+        EXPERTS + "FusedMoE(*sizes)",
+        "from vllm.sequence import SamplingParams\nSamplingParams()",  # top_k was -1, which meant what 0 does.
+        "from vllm.model_executor.layers.fused_moe import FusedMoEFactory as FusedMoE\nFusedMoE(8, 2, 64, 128)",
     ],
 )
 def test_calls_that_mean_what_they_did(code):
@@ -63,6 +71,44 @@ def test_a_subclass_that_calls_the_constructor(call):
 @pytest.mark.parametrize(("release", "count"), [("0.11.0", 0), ("0.23.0", 0), ("0.24.0", 1)])
 def test_only_from_the_release_that_changed_the_order(release, count):
     assert len(found(OLD + "copy(data, d)", release)) == count
+
+
+@pytest.mark.parametrize("module", ["fused_moe", "fused_moe.layer"])
+def test_a_default_that_changed_before_the_name_moved(module):
+    code = f"from vllm.model_executor.layers.{module} import FusedMoE\nFusedMoE(8, 2, 64, 128, renormalize=True)"
+    assert found(code) == ["FusedMoE 5 False True"]
+    assert found(code, "0.13.0") == []
+
+
+@pytest.mark.parametrize(("position", "count", "relies"), [(2, 2, True), (2, 3, False), (-1, 3, True)])
+def test_a_value_given_by_position_is_no_default(position, count, relies):
+    change = NewDefault(Place("vllm.old", "it"), "0", position, "1", "2", "a")
+    assert change.affects(Given(count, (), is_complete=True)) is relies
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        (["a=1", "a=1.0"], None),
+        (["a=None", "a=1"], None),
+        (["a=1", "a=None"], None),
+        (["a=ONE", "a=2"], None),
+        (["a", "a=2"], None),
+        (["a=1", "a=2"], ("0", 0, "1", "2")),
+        (["z, *, a='x'", "z, *, a='y'"], ("0", -1, "'x'", "'y'")),
+        (["z, a=-1", "z, a=-1", "z", "z, a=0", "z, a=0"], ("1", 1, "-1", "0")),
+    ],
+)
+def test_what_counts_as_a_change_of_default(history, expected):
+    *past, now = (shape_of(f"def it({text}): ...").own for text in history)
+    newest_first = {str(index): each for index, each in reversed(list(enumerate(past)))}
+    place = Place("vllm.old", "it")
+    assert list(changes_between(place, newest_first, now)) == ([NewDefault(place, *expected, "a")] if expected else [])
+
+
+def test_the_defaults_of_fields():
+    source = "@config\nclass it:\n    a: int = 1\n    b: int = Field(default=2, gt=0)\n    c: list = field()"
+    assert shape_of(source).own.defaults == {"a": 1, "b": 2}
 
 
 def test_at_run_time_it_warns_once_at_the_call(sandbox):

@@ -1,6 +1,6 @@
-"""Finds the calls in a file that reach a reordered definition by its old path, and pass it too much by position.
+"""Finds the calls in a file that reach a definition by its old path, and rely on its parameters as they were then.
 
-The path tells which order the caller means. The definition cannot: it is one object, whichever path led to it.
+The path tells which parameters the caller means. The definition cannot: it is one object, whichever path led to it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from aliasing import notices
-from aliasing.catalog.reorders import Reorder, Reorders
+from aliasing.catalog.parameters import Change, Given, ParameterChanges
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.stints import Place
 
@@ -20,39 +20,45 @@ from aliasing.catalog.stints import Place
 class OldPaths:
     """One file's ways to vLLM. Names are not scoped: each stands for all that any of ``statements`` imports as it."""
 
-    def __init__(self, statements: Iterable[ast.AST], reorders: Reorders) -> None:
-        self._reorders = reorders
+    def __init__(self, statements: Iterable[ast.AST], changes: ParameterChanges) -> None:
+        self._changes = changes
         self._paths: dict[str, list[str]] = {}
         for name, path in (pair for node in statements for pair in _imports(node)):
             if path.partition(".")[0] == "vllm":
                 self._paths.setdefault(name, []).append(path)
 
-    def misplaced(self, node: ast.AST) -> Iterator[tuple[ast.Call, Reorder]]:
-        """The call itself, or for a class the calls of its base's constructor."""
+    def stale(self, node: ast.AST) -> Iterator[tuple[ast.Call, Change]]:
+        """The call itself, or for a class the calls of its base's constructor, with each change that affects it."""
         for call, callee, skipped in _calls(node) if self._paths else ():
-            if call.args and (reorder := self._lookup(callee)):
-                count = len(list(takewhile(lambda given: not isinstance(given, ast.Starred), call.args)))
-                if count - skipped > reorder.kept:
-                    yield call, reorder
+            for change in self._lookup(callee):
+                if change.affects(_given(call, skipped)):
+                    yield call, change
 
-    def _lookup(self, node: ast.expr) -> Reorder | None:
+    def _lookup(self, node: ast.expr) -> list[Change]:
         attributes: list[str] = []
         while isinstance(node, ast.Attribute):
             attributes.insert(0, node.attr)
             node = node.value
         if not isinstance(node, ast.Name):
-            return None
+            return []
         for root in self._paths.get(node.id) or [f"{module}.{node.id}" for module in self._paths.get("*", ())]:
             module, _, name = ".".join([root, *attributes]).rpartition(".")
-            if reorder := self._reorders.get(Place(module, name)):
-                return reorder
-        return None
+            if changes := list(self._changes.of(Place(module, name))):
+                return changes
+        return []
 
 
-def misplaced_calls(tree: ast.Module, reorders: Reorders) -> dict[ast.Call, Reorder]:
+def stale_calls(tree: ast.Module, changes: ParameterChanges) -> list[tuple[int, Change]]:
+    """Each with its line, in order."""
     nodes = [node for node in ast.walk(tree) if type(node) in (ast.Call, ast.ClassDef, ast.Import, ast.ImportFrom)]
-    paths = OldPaths(nodes, reorders)
-    return dict(each for node in nodes for each in paths.misplaced(node))
+    paths = OldPaths(nodes, changes)
+    return sorted((call.lineno, change) for node in nodes for call, change in paths.stale(node))
+
+
+def _given(call: ast.Call, skipped: int) -> Given:
+    count = len(list(takewhile(lambda argument: not isinstance(argument, ast.Starred), call.args)))
+    keywords = {keyword.arg for keyword in call.keywords}
+    return Given(count - skipped, keywords, count == len(call.args) and None not in keywords)
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
@@ -85,8 +91,9 @@ class Reviewer:
     """Warns of such calls at run time, as the file that has them imports the name."""
 
     def __init__(self, resolver: Resolver) -> None:
-        self.reorders = Reorders(resolver)
+        self.changes = ParameterChanges(resolver)
         self._reviewed: set[tuple[str, str]] = set()
+        self._found: dict[str, list[tuple[int, Change]]] = {}
 
     def review(self, module: str) -> None:
         """Read the file that is using the legacy ``module``."""
@@ -95,15 +102,19 @@ class Reviewer:
         if (path, module) in self._reviewed:
             return
         self._reviewed.add((path, module))
-        text = "".join(linecache.getlines(path, frame.f_globals))
-        if not any(name in text for name in self.reorders.names(module)):
-            return
+        if path not in self._found:
+            text = "".join(linecache.getlines(path, frame.f_globals))
+            if any(name in text for name in self.changes.names(module)):
+                self._found[path] = self._read(text)
+        for line, change in self._found.get(path, ()):
+            if change.place.module == module:  # The file may have other old paths in a branch that does not run.
+                notices.legacy_use(change.label, message=change.message, always_warn=True, line=line)
+
+    def _read(self, text: str) -> list[tuple[int, Change]]:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Its bad escapes were reported when it was compiled.
                 tree = ast.parse(text)
         except (SyntaxError, ValueError, RecursionError):  # It has been edited since, or the stack is too deep.
-            return
-        for call, reorder in sorted(misplaced_calls(tree, self.reorders).items(), key=lambda item: item[0].lineno):
-            if reorder.place.module == module:
-                notices.legacy_use(reorder.label, message=reorder.message, always_warn=True, line=call.lineno)
+            return []
+        return stale_calls(tree, self.changes)
