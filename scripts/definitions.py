@@ -99,7 +99,7 @@ def definitions_in(text: str) -> dict[str, str]:
 
 class Release:
     def __init__(self, resolver: Resolver, folder: Path) -> None:
-        self._resolver = resolver
+        self.resolver = resolver
         self._tree = InstalledTree(str(folder / "vllm"))
         self._definitions = functools.cache(lambda module: definitions_in(self._text(module)))
 
@@ -120,18 +120,17 @@ class Release:
         while place not in seen and place.name not in self._definitions(place.module):
             seen.append(place)
             place = self._origin(*place)
-        rows = filter(self._resolver.is_in_force, self._resolver.catalog.stints(place))
-        return next((self.parameters(self._resolver.lineage(row)) for row in rows), None)
+        return next((self.parameters(self.resolver.lineage(row)) for row in self.resolver.in_force(place)), None)
 
     def parameters(self, lineage: tuple[Stint, ...]) -> Parameters | None:
         """Those that the lineage's definition has in this release."""
-        resolver = self._resolver
+        resolver = self.resolver
         stint = next((each for each in lineage if each.kind in CODE and resolver.is_in_force(each)), None)
         source = stint and self._definitions(stint.place.module).get(stint.place.name)
         shape = shape_of(source) if source else None
         if stint is None or shape is None or not shape.base:
             return shape.own if shape else None
-        rows = filter(resolver.is_in_force, resolver.catalog.stints(self._origin(stint.place.module, shape.base)))
+        rows = resolver.in_force(self._origin(stint.place.module, shape.base))
         base = next((self.parameters(resolver.lineage(row)) for row in rows if row != stint), None)
         own = shape.own
         if base is None or not own.are_fields:

@@ -56,9 +56,10 @@ class History:
         old = self._releases[stint.last].parameters(lineage)
         if old is None:
             return
-        past = {stint.last: old} | dict(self._earlier(stint))
         if any(verdicts.owner_of(str(step.place)) for step in lineage):  # Its defaults have been judged one by one.
             past = {stint.last: old._replace(defaults={})}
+        else:
+            past = {stint.last: old} | dict(self._earlier(stint))
         begun: dict[Change, str] = {}
         for version in self._while_served(stint):
             new = self._releases[version].parameters(lineage)
@@ -75,7 +76,7 @@ class History:
         rank = self._catalog.rank
         same = [row for row in self._catalog.stints(stint.place) if self._resolver.is_one(row, stint)]
         for version, release in reversed(self._releases.items()):
-            is_there = any(rank(row.first) <= rank(version) <= rank(row.last) for row in same)
+            is_there = any(map(release.resolver.is_in_force, same))
             if is_there and rank(version) < rank(stint.last) and (found := release.parameters_at(stint.place)):
                 yield version, found
 

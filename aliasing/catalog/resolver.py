@@ -64,6 +64,9 @@ class Resolver:
     def is_in_force(self, stint: Stint) -> bool:
         return self.has_begun(stint) and not self.has_ended(stint)
 
+    def in_force(self, place: Place) -> list[Stint]:
+        return list(filter(self.is_in_force, self.catalog.stints(place)))
+
     def lineage(self, stint: Stint) -> tuple[Stint, ...]:
         stints = [stint]
         while (link := stints[-1].successor) and (following := self.catalog.follow(link)) and following not in stints:

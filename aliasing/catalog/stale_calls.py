@@ -27,12 +27,11 @@ class OldPaths:
             if path.partition(".")[0] == "vllm":
                 self._paths.setdefault(name, []).append(path)
 
-    def stale(self, node: ast.AST) -> Iterator[tuple[ast.Call, Change]]:
-        """The call itself, or for a class the calls of its base's constructor, with each change that affects it."""
+    def stale(self, node: ast.AST) -> Iterator[tuple[ast.Call, list[Change]]]:
+        """The call itself, or for a class the calls of its base's constructor, with the changes that affect it."""
         for call, callee, skipped in _calls(node) if self._paths else ():
-            for change in self._lookup(callee):
-                if change.affects(_given(call, skipped)):
-                    yield call, change
+            if changes := [change for change in self._lookup(callee) if change.affects(_given(call, skipped))]:
+                yield call, changes
 
     def _lookup(self, node: ast.expr) -> list[Change]:
         attributes: list[str] = []
@@ -52,7 +51,7 @@ def stale_calls(tree: ast.Module, changes: ParameterChanges) -> list[tuple[int, 
     """Each with its line, in order."""
     nodes = [node for node in ast.walk(tree) if type(node) in (ast.Call, ast.ClassDef, ast.Import, ast.ImportFrom)]
     paths = OldPaths(nodes, changes)
-    return sorted((call.lineno, change) for node in nodes for call, change in paths.stale(node))
+    return sorted((call.lineno, change) for node in nodes for call, found in paths.stale(node) for change in found)
 
 
 def _given(call: ast.Call, skipped: int) -> Given:

@@ -53,7 +53,7 @@ class Library:
                 if path
                 else os.path.isdir(os.path.join(self.installed.directory, *module.split(".")[1:]))
             )
-        return any(stint.kind == "package" for stint in self._in_force(Place(module)))
+        return any(stint.kind == "package" for stint in self.resolver.in_force(Place(module)))
 
     def scope(self, module: str) -> Scope | None:
         """None for a module with no source: a folder, an extension, or any where vLLM is not installed."""
@@ -122,9 +122,6 @@ class Library:
         return ".".join(filter(None, [*package, dotted]))
 
     # What the catalog knows.
-
-    def _in_force(self, place: Place) -> list[Stint]:
-        return list(filter(self.resolver.is_in_force, self.resolver.catalog.stints(place)))
 
     def definition(self, place: Place) -> Stint | None:
         """The row of the definition that a present name stands for."""

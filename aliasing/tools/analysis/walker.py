@@ -38,7 +38,7 @@ class Walker(NameUses):
         #: Calls into vLLM with keywords that cannot be read, and imports of names that cannot be.
         self.opaque: list[ast.Call] = []
         #: Calls that rely on a served name's parameters as they were.
-        self.stale: list[tuple[ast.Call, Change]] = []
+        self.stale: dict[ast.Call, list[Change]] = {}
         self._old_paths = OldPaths(statements(source.tree.body, deep=True), judges.changes)
 
     def visit_FunctionDef(self, node: Function) -> None:
@@ -54,7 +54,7 @@ class Walker(NameUses):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         self._must_be_classes(node.bases, "subclassed")
-        self.stale += self._old_paths.stale(node)
+        self.stale.update(self._old_paths.stale(node))
         super().visit_ClassDef(node)
 
     def visit_Await(self, node: ast.Await) -> None:
@@ -68,10 +68,10 @@ class Walker(NameUses):
         self.generic_visit(node)
         if self._checks_logits:
             self._add(node, logits.call(node, self._is_for_vllm))
-        self.stale += self._old_paths.stale(node)
-        for call, change in self.stale:
-            if call is node:  # A call of super() was found with its class, and is reported here, under its own guards.
-                self._add(node, Judgement(change.label, "changed", change.message, fails=True))
+        self.stale.update(self._old_paths.stale(node))
+        # A call of super() was found with its class, and is reported here, under its own guards.
+        for change in self.stale.get(node, ()):
+            self._add(node, Judgement(change.label, "changed", change.message, fails=True))
         callees = self._values(node.func)
         name = next((value.path.rpartition(".")[2] for value in callees if isinstance(value, Foreign)), last_name(node))
         if name == "partial" and node.args:

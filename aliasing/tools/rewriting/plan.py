@@ -39,7 +39,7 @@ class Plan:
         self._destinations = destinations
         self._imports = {each.alias: each for each in walker.imports}
         # Only the old path shows that a call relies on the old parameters, so it stays until the call is mended.
-        self._stale = {change.place for _, change in walker.stale}
+        self._stale = {change.place for changes in walker.stale.values() for change in changes}
         self._replaced: dict[ast.alias, list[Entry]] = {}
         self._added: dict[ast.alias, dict[Entry, None]] = {}
         self._fresh: dict[str, str] = {}
