@@ -9,7 +9,7 @@ from aliasing.catalog.parameters import Given, NewDefault, ParameterChanges
 from aliasing.catalog.stale_calls import stale_calls
 from aliasing.catalog.stints import Place
 from aliasing.compat import resolvers
-from scripts.definitions import Parameters, definitions_in, shape_of
+from scripts.definitions import Parameters, Release, definitions_in, shape_of
 from scripts.parameters import changes_between, first_misplaced
 
 OLD = "from vllm.utils import async_tensor_h2d as copy\n"
@@ -109,6 +109,26 @@ def test_what_counts_as_a_change_of_default(history, expected):
 def test_the_defaults_of_fields():
     source = "@config\nclass it:\n    a: int = 1\n    b: int = Field(default=2, gt=0)\n    c: list = field()"
     assert shape_of(source).own.defaults == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("EPS = 1e-6  # Small.", {"a": 1e-6}),
+        ('EPS: Final[str] = "auto"', {"a": "auto"}),
+        ("from .values import EPS", {"a": -1_000}),
+        ("from vllm.values import (\n    OTHER,\n    EPS,\n)", {"a": -1_000}),
+        ("EPS = 2 * SIZE", {}),
+        ("from torch import EPS", {}),
+    ],
+)
+@pytest.mark.parametrize("source", ["def it(a=EPS): ...", "@dataclass\nclass it:\n    a: float = EPS"])
+def test_a_default_that_names_a_constant_has_its_value(tmp_path, source, module, expected):
+    (tmp_path / "vllm").mkdir()
+    for name, text in {"__init__": "", "layer": module, "values": "EPS = -1_000"}.items():
+        (tmp_path / "vllm" / f"{name}.py").write_text(text + "\n")
+    release = Release(resolvers.for_release("0.35.0"), tmp_path)
+    assert release.own_parameters("vllm.layer", shape_of(source)).defaults == expected
 
 
 def test_at_run_time_it_warns_once_at_the_call(sandbox):
