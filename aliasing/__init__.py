@@ -8,8 +8,8 @@ PYTEST_DONT_REWRITE
 
 import sys
 
-from aliasing import doorman as _doorman
 from aliasing import environment as _environment
+from aliasing import hook as _hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,18 +38,18 @@ def _session() -> "Session":
 
 
 def _wake() -> None:
-    if _doorman.DOORMAN in sys.meta_path:
+    if _hook.HOOK in sys.meta_path:
         _session().start()
 
 
 def install() -> None:
     """Activate in this process and the Python processes that it starts. ``import aliasing`` has done so already."""
-    if _doorman.DOORMAN in sys.meta_path or _environment.is_off():
+    if _hook.HOOK in sys.meta_path or _environment.is_off():
         return
     _environment.check()
     if not _environment.starting_up():  # Otherwise whatever activates this process activates its children.
         _environment.export()
-    _doorman.DOORMAN.enter(_wake)
+    _hook.HOOK.enter(_wake)
     if "vllm" in sys.modules or "aliasing.session" in sys.modules:
         _wake()
 
@@ -59,7 +59,7 @@ def uninstall() -> None:
 
     Objects that were already imported or built stay as they are, and so does the effect of users' own patches.
     """
-    _doorman.DOORMAN.leave()
+    _hook.HOOK.leave()
     if "aliasing.session" in sys.modules:
         _session().stop()
     _environment.restore()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 
 from aliasing import environment
-from aliasing.tools import CommandError
+from aliasing.errors import CommandError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -17,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
-        """``function`` is "module:name" under aliasing.tools. It is given the command's options by keyword."""
+        """``function`` is "module:name" under aliasing.commands. It is given the command's options by keyword."""
         subparser = commands.add_parser(name, help=summary, description=summary)
         subparser.set_defaults(function=function)
         return subparser
@@ -32,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
 
     explain = command("explain", "explain:explain", "a name's history, and what it resolves to here")
-    explain.add_argument("name", metavar="NAME", help="such as vllm.lora.models:LoRAModel, or just LoRAModel")
+    explain.add_argument("name", metavar="NAME", help="a module, name, member, keyword, flag or variable")
     explain.add_argument("--vllm", metavar="VERSION", help="answer for this release, not for the installed vLLM")
 
     command("learn", "learn:learn", "extend the catalog to an installed vLLM that it does not know")
@@ -61,10 +62,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     environment.restore()  # Importing the package activated it. Children must see the environment as it was.
-    options = vars(_parser().parse_args(arguments))
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    if given[:1] == ["explain"]:  # Its name may be one of vLLM's flags. With a space, argparse takes it for a value.
+        given = [f" {word}" if re.match(r"--(?!(vllm|help)\b)\w", word) else word for word in given]
+    options = vars(_parser().parse_args(given))
     module, _, function = options.pop("function").partition(":")
     try:
-        status: int = getattr(importlib.import_module(f"aliasing.tools.{module}"), function)(**options)
+        status: int = getattr(importlib.import_module(f"aliasing.commands.{module}"), function)(**options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from aliasing import LegacyWarning, environment
 
-# Between a user's line and us lie the import system, mock, ourselves, and the vLLM calls that pass arguments on.
-_NOT_THE_CALLER = frozenset({"aliasing", "importlib", "_frozen_importlib", "pkgutil", "unittest", "vllm", "pydantic"})
+# Between a user's line and us lie the import system, mock, the compiler, ourselves, and calls that pass arguments on.
+_NOT_THE_CALLER = {"aliasing", "importlib", "_frozen_importlib", "pkgutil", "unittest", "vllm", "pydantic", "torch"}
 
 
 class Use(NamedTuple):
@@ -48,6 +48,26 @@ def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool
     if warn:
         _warned.add(name)
         warnings.warn_explicit(message, LegacyWarning, use.path, use.line, frame.f_globals.get("__name__", os.devnull))
+
+
+def legacy_read(attribute: str, name: str, new: str, message: str) -> None:
+    if not is_listing(attribute, sys._getframe(1).f_back):
+        legacy_use(name, new, message=message)
+
+
+def is_listing(attribute: str, frame: FrameType | None) -> bool:
+    """Whether the frame reads the attribute only because ``dir`` listed it, as mocks, debuggers and ``inspect`` do."""
+    while frame and str(frame.f_globals.get("__name__")).startswith("aliasing."):
+        frame = frame.f_back
+    if frame is None or attribute in frame.f_code.co_names or attribute in frame.f_code.co_consts:
+        return False
+    # It may be a comprehension, or a helper, of the function that lists.
+    return any("dir" in each.f_code.co_names for each in (frame, frame.f_back) if each)
+
+
+# What torch.compiler.assume_constant_result sets. The compiler calls these as it traces, and leaves them out.
+for _function in (legacy_use, legacy_read):
+    vars(_function)["_dynamo_marked_constant"] = True
 
 
 def caller() -> FrameType:

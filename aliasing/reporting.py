@@ -45,7 +45,7 @@ def _record(session: Session, patch: Patch) -> PatchRecord:
         return record
     if patch.builtin:
         absent = f"this vLLM has no {patch.module}" if locate("vllm") else "vLLM is not installed"
-        return record._replace(state="not needed", reason=absent)
+        return record._replace(state="failed" if patch.is_expected else "not needed", reason=absent)
     return record._replace(reason=f"{patch.module} does not exist here")
 
 

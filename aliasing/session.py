@@ -7,14 +7,14 @@ import importlib
 import sys
 from collections.abc import Callable
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from aliasing import environment
+from aliasing import environment, resolvers
+from aliasing.adapting import builtin_patches
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.rules import CatalogRules
 from aliasing.catalog.trees import InstalledTree
-from aliasing.compat import resolvers
-from aliasing.compat.registry import builtin_patches
-from aliasing.doorman import DOORMAN
+from aliasing.hook import HOOK
 from aliasing.imports.finder import Finder
 from aliasing.imports.locate import is_running, locate, when_finished
 from aliasing.imports.rules import Chain, Moved, Split
@@ -22,20 +22,24 @@ from aliasing.imports.user_rules import UserRules
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch, Tracker
 
+if TYPE_CHECKING:
+    from aliasing.analysis.review import Reviewer
+
 
 class Session:
     def __init__(self) -> None:
         self._resolver: Resolver | None = None
         self._user_rules = UserRules()
-        self._rules = Chain(self._user_rules, CatalogRules(self.resolver))
+        self._rules = Chain(self._user_rules, CatalogRules(self.resolver, self._review))
         self._finder = Finder(self._rules, self._loaded)
         self._origins: dict[Patch, tuple[object, object]] = {}
         self.tracker = Tracker(self.homes, self._target)
-        self.tracker.add(*builtin_patches())
+        self._reviewer: Reviewer | None = None
+        self._is_wired = False
 
     @property
     def active(self) -> bool:
-        return DOORMAN.delegate is not None
+        return HOOK.delegate is not None
 
     def resolver(self) -> Resolver | None:
         if self._resolver is None and (tree := InstalledTree.find()):
@@ -45,22 +49,23 @@ class Session:
     def start(self) -> None:
         """Runs at activation, and before each watched package does: only then is it sure where that package is."""
         tree = self._resolver and self._resolver.tree
-        if isinstance(tree, InstalledTree) and tree.directory != InstalledTree.directory_on_path():
-            self._resolver = None
-        if not self.active:
-            DOORMAN.delegate = self._finder
+        if not self._is_wired or getattr(tree, "directory", None) != InstalledTree.directory_on_path():
+            self._resolver, self._is_wired = None, True
+            self.tracker.set_builtin(builtin_patches(self.resolver()))
+        if not self.active or HOOK.was_passed_over:
+            HOOK.delegate, HOOK.was_passed_over = self._finder, False
             self._serve_loaded()
         self.tracker.refresh()
 
     def stop(self) -> None:
-        DOORMAN.delegate = None
+        HOOK.delegate = None
         self.tracker.undo_builtin()
         self._finder.withdraw()
         self._resolver = None
 
     def alias(self, old: str, new: str) -> None:
         for module in self._user_rules.add(old, new):
-            DOORMAN.watch(module)
+            HOOK.watch(module)
         if self.active:
             self._serve_loaded(old.partition(":")[0])
             self.tracker.refresh()
@@ -86,7 +91,7 @@ class Session:
 
         patch = Patch(name, module, apply, builtin=False)
         if self._is_new(patch, hook):
-            DOORMAN.watch(module)
+            HOOK.watch(module)
             self.tracker.add(patch)
             if self.active:
                 self._serve_loaded(module)
@@ -122,9 +127,9 @@ class Session:
     def _serve_loaded(self, only_above: str | None = None) -> None:
         """Catch up with modules that were imported before we, or a rule, came."""
         for name, module in sys.modules.copy().items():
-            wanted = DOORMAN.watches(name) if only_above is None else f"{only_above}.".startswith(f"{name}.")
+            wanted = HOOK.watches(name) if only_above is None else f"{only_above}.".startswith(f"{name}.")
             if wanted and isinstance(module, ModuleType):
-                if is_running(module):
+                if is_running(module) and name not in HOOK.seen:
                     when_finished(module, functools.partial(self._finished, module, name))
                 else:
                     self._finder.serve_names(module, name)
@@ -134,7 +139,16 @@ class Session:
     def _finished(self, module: ModuleType, name: str) -> None:
         if self.active:
             self._finder.serve_names(module, name)
-            self.tracker.refresh()
+            self.tracker.loaded(module)
+
+    def _review(self, module: str) -> None:
+        from aliasing.analysis.review import Reviewer  # Current code never needs these.
+        from aliasing.catalog.history import History
+
+        if resolver := self.resolver():
+            if self._reviewer is None or self._reviewer.history.resolver is not resolver:
+                self._reviewer = Reviewer(History(resolver))
+            self._reviewer.review(module)
 
     def _loaded(self, module: ModuleType) -> None:
         if module.__name__ == "vllm":
@@ -146,7 +160,7 @@ def _condition(when: str | Callable[[], object] | None) -> Callable[[], object]:
     if when is None:
         return lambda: True
     if isinstance(when, str):
-        from aliasing.compat.versions import version_condition
+        from aliasing.versions import version_condition
 
         return version_condition(when)
     if not callable(when):

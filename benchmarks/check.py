@@ -1,6 +1,6 @@
 """How long ``aliasing check`` takes on verl 0.5.0, start-up included, and on ten copies of it.
 
-It judges against the files of vLLM 0.35.0, which is the slower of its two ways.
+It context against the files of vLLM 0.35.0, which is the slower of its two ways.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ import time
 import timeit
 from pathlib import Path
 
+from aliasing import resolvers
 from aliasing.catalog.parameters import ParameterChanges
 from aliasing.catalog.stale_calls import stale_calls
-from aliasing.compat import resolvers
 from aliasing.survey.fetch import source_tree
 
 _RUNS = 9

@@ -36,7 +36,7 @@ def watch_our_frames():
     """Time in our entry points is ours, less the other finders and the foreign modules that would have run anyway."""
     load = timed(bootstrap._find_and_load, lambda name, *rest: name.partition(".")[0] == "aliasing")
     bootstrap._find_and_load = load
-    from aliasing import doorman
+    from aliasing import hook
     from aliasing.imports.assignments import Assignments
     from aliasing.imports.attributes import LostNames
 
@@ -47,9 +47,9 @@ def watch_our_frames():
         return loader.name.partition(".")[0] == "aliasing"
 
     for owner, names, is_ours in (
-        (doorman.Doorman, ["find_spec"], lambda self, name, *rest: name.partition(".")[0] == "vllm"),
-        (doorman.Doorman, ["find_elsewhere"], when_locating),
-        (doorman._WatchedLoader, ["create_module", "exec_module"], lambda *args: True),
+        (hook.ImportHook, ["find_spec"], lambda self, name, *rest: name.partition(".")[0] == "vllm"),
+        (hook.ImportHook, ["find_elsewhere"], when_locating),
+        (hook._WatchedLoader, ["create_module", "exec_module"], lambda *args: True),
         (SourceFileLoader, ["exec_module"], when_loading_ours),
         (ExtensionFileLoader, ["create_module", "exec_module"], when_loading_ours),
         (LostNames, ["__call__"], lambda *args: True),
@@ -91,9 +91,9 @@ def first_legacy_import(directory):
     import vllm.lora.lora_model  # noqa: F401
 
     import aliasing
+    from aliasing import resolvers
     from aliasing.catalog.store import Catalog
     from aliasing.catalog.trees import InstalledTree
-    from aliasing.compat import resolvers
     from aliasing.session import SESSION
 
     samples = []
@@ -114,9 +114,9 @@ def catalog_memory(modules):
     """What a resolver keeps after it has looked at every loaded module, and served some names."""
     import tracemalloc
 
+    from aliasing import resolvers
     from aliasing.catalog.rules import CatalogRules
     from aliasing.catalog.trees import InstalledTree
-    from aliasing.compat import resolvers
 
     tracemalloc.start()
     resolver = resolvers.for_install(InstalledTree.find())

@@ -10,14 +10,17 @@ from tests.support.sandbox import ROOT
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"tools", "pytest_plugin"},
-    {"reporting"},
+    {"commands", "pytest_plugin"},
+    {"reporting", "rewriting", "stubbing"},
     {"session"},
-    {"compat", "survey"},
+    {"analysis", "adapting", "versions"},
+    {"resolvers", "extras"},
+    {"adapters", "survey"},
+    {"changes", "source"},
     {"catalog", "patching"},
-    {"imports"},
-    {"notices", "storage"},
-    {"doorman", "environment", "boot"},
+    {"imports", "plan"},
+    {"notices", "storage", "errors"},
+    {"hook", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 PACKAGE = ROOT / "aliasing"
@@ -41,4 +44,8 @@ def test_nothing_points_back(part):
     names = [name.split(".") for name in imported_by(part)]
     ours = {name[1] for name in names if name[0] == "aliasing" and name[1:] and name[1] in PARTS} - {part}
     assert part in DEPTH and {other for other in ours if DEPTH[other] <= DEPTH[part]} == set()
-    assert part == "compat" or not {name[0] for name in names} & {"vllm", "torch"}
+    assert part in ("adapters", "extras") or not {name[0] for name in names} & {"vllm", "torch"}
+
+
+def test_the_checker_needs_no_adapter():
+    assert not [name for name in imported_by("analysis") if name.startswith(("aliasing.adapters", "aliasing.extras"))]

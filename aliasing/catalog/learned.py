@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
 from collections.abc import Iterable
 
 from aliasing import environment
+from aliasing.catalog.periods import Period, format_periods, header
 from aliasing.catalog.placing import Position
-from aliasing.catalog.stints import Stint, format_stints, header
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
+
+#: Format 2 has the install's facts too, in blocks of their own.
+_FORMATS = (1, 2)
 
 
 def path_for(tree: InstalledTree) -> str:
@@ -18,12 +22,13 @@ def path_for(tree: InstalledTree) -> str:
     return os.path.join(environment.cache_root(), "learned", name)
 
 
-def save(tree: InstalledTree, base: str, stints: Iterable[Stint]) -> str:
+def save(tree: InstalledTree, base: str, periods: Iterable[Period], facts: str) -> str:
     from aliasing.storage import write_atomically  # The import hook only reads.
 
     path = path_for(tree)
-    body = "".join(format_stints(stints)).encode()
-    head = f"{header('learned')}# {base} {_stamp(tree)} {zlib.crc32(body):08x}\n"
+    blocks = re.split("(?m)^(?=vllm)", "".join(format_periods(periods)) + facts)
+    body = "".join(sorted(blocks)).encode()
+    head = f"{header('learned', _FORMATS[-1])}# {base} {_stamp(tree)} {zlib.crc32(body):08x}\n"
     write_atomically(path, head.encode() + body)
     return path
 
@@ -39,14 +44,15 @@ def load(tree: InstalledTree, catalog: Catalog, position: Position) -> bool:
     except OSError as error:
         problem = f"cannot be read ({error.strerror})"
     else:
-        if title != header("learned").encode() or len(fields) != 4 or fields[3] != f"{zlib.crc32(body):08x}":
+        is_known = title in (header("learned", number).encode() for number in _FORMATS)
+        if not is_known or len(fields) != 4 or fields[3] != f"{zlib.crc32(body):08x}":
             problem = "is damaged, or in a newer format"
         elif fields[2] != _stamp(tree) or not catalog.knows(fields[1]):
             problem = "is stale: vLLM has changed since"
         elif position.known and position.release != fields[1]:
             return False  # The catalog has since gained this very release, and knows it better.
         else:
-            catalog.overlay(path, fields[1])
+            catalog.overlay(path, fields[1], has_facts=title != header("learned", 1).encode())
             return True
     environment.say(f"ignoring {path}, which {problem}. Run `aliasing learn` again.")
     return False

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from aliasing.catalog.resolver import Answer, Resolver
-from aliasing.catalog.stints import IMPORTED
+from aliasing.catalog.periods import IMPORTED
+from aliasing.catalog.resolver import Resolution, Resolver
 
 
-def why_missing(answer: Answer, resolver: Resolver) -> str:
+def why_missing(answer: Resolution, resolver: Resolver) -> str:
     """For an answer that has a lineage, and is ``removed`` or ``unknown``."""
     installed = f"this is vLLM {resolver.tree.version}"
     own, end = answer.lineage[0], answer.lineage[-1]
@@ -21,8 +21,8 @@ def why_missing(answer: Answer, resolver: Resolver) -> str:
     if end.place != own.place:
         link = "It stood for" if own.kind == IMPORTED else "It moved to"
         text += f". {link} {end.place}, which was last in {end.last}"
-    hints = [stint.hint for stint in reversed(answer.lineage) if stint.hint][:1]
+    hints = [period.hint for period in reversed(answer.lineage) if period.hint][:1]
     if not hints and not answer.place.name:
         names = resolver.catalog.block(answer.place.module)
-        hints = list({f"for {stint.place.name}, {stint.hint}": None for stint in names if stint.hint})[:3]
+        hints = list({f"for {period.place.name}, {period.hint}": None for period in names if period.hint})[:3]
     return f"{text}. Use instead: {'; '.join(hints)}." if hints else f"{text}, and has no known successor."

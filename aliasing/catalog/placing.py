@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from aliasing.catalog.stints import Place, Release
+from aliasing.catalog.periods import Place, Release
 from aliasing.catalog.trees import Tree
 
 
 class Position(NamedTuple):
     release: str  # the nearest one
     known: bool  # whether it is that very release, as opposed to a nightly, a fork or something newer
+    is_placed: bool = True  # False if neither its files nor its version are like any release's
 
 
 def place_tree(tree: Tree, releases: list[Release]) -> Position:
@@ -18,11 +19,11 @@ def place_tree(tree: Tree, releases: list[Release]) -> Position:
 
     end = len(releases)
     for start in reversed(range(end)):
-        landmarks = releases[start].landmarks
-        if not landmarks:
+        markers = releases[start].markers
+        if not markers:
             continue
-        if 2 * sum(tree.has(Place(module)) for module in landmarks) > len(landmarks):
+        if 2 * sum(tree.has(Place(module)) for module in markers) > len(markers):
             # The releases from start to end added no module, so files cannot tell them apart.
             return Position(claimed, True) if claimed in versions[start:end] else Position(versions[end - 1], False)
         end = start
-    return Position(claimed or versions[-1], False)
+    return Position(claimed or versions[-1], False, claimed is not None)

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, SUBMODULE, Period, Place
 from aliasing.catalog.placing import Position
-from aliasing.catalog.stints import DEFINED_KINDS, IMPORTED, SUBMODULE, Place, Stint
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import Tree
 
 Status = Literal["present", "served", "adapted", "removed", "unknown"]
 
 
-class Answer(NamedTuple):
+class Resolution(NamedTuple):
     """What a place resolves to.
 
     ``present``: this vLLM has it. ``served``: it is at ``home``; a served module with no home was split.
@@ -22,7 +22,7 @@ class Answer(NamedTuple):
     status: Status
     place: Place
     home: Place | None = None
-    lineage: tuple[Stint, ...] = ()  # starts with the place's own stint
+    lineage: tuple[Period, ...] = ()  # starts with the place's own period
 
     @property
     def is_served(self) -> bool:
@@ -36,11 +36,12 @@ class Resolver:
         self.catalog = catalog
         self.tree = tree
         self.position = position
+        self.lineage = catalog.lineage
         self._stand_ins = stand_ins
         self._now = catalog.rank(position.release)
-        self._answers: dict[Place, Answer] = {}
+        self._answers: dict[Place, Resolution] = {}
 
-    def resolve(self, place: Place) -> Answer:
+    def resolve(self, place: Place) -> Resolution:
         answer = self._answers.get(place)
         if answer is None:
             answer = self._resolve_name(place) if place.name else self._resolve_module(place)
@@ -55,87 +56,87 @@ class Resolver:
         }
         return sorted(homes - {module})
 
-    def has_begun(self, stint: Stint) -> bool:
-        return self.catalog.rank(stint.first) <= self._now
+    def has_begun(self, period: Period) -> bool:
+        return self.catalog.rank(period.first) <= self._now
 
-    def has_ended(self, stint: Stint) -> bool:
-        return self.catalog.rank(stint.last) < self._now
+    def has_ended(self, period: Period) -> bool:
+        return self.catalog.rank(period.last) < self._now
 
-    def is_in_force(self, stint: Stint) -> bool:
-        return self.has_begun(stint) and not self.has_ended(stint)
+    def is_in_force(self, period: Period) -> bool:
+        return self.has_begun(period) and not self.has_ended(period)
 
-    def in_force(self, place: Place) -> list[Stint]:
-        return list(filter(self.is_in_force, self.catalog.stints(place)))
+    def in_force(self, place: Place) -> list[Period]:
+        return list(filter(self.is_in_force, self.catalog.periods(place)))
 
-    def lineage(self, stint: Stint) -> tuple[Stint, ...]:
-        stints = [stint]
-        while (link := stints[-1].successor) and (following := self.catalog.follow(link)) and following not in stints:
-            stints.append(following)
-        return tuple(stints)
+    def definition(self, place: Place) -> Period | None:
+        """Where this vLLM should define what the place has held. It goes by the catalog alone."""
+        begun = filter(self.has_begun, reversed(self.catalog.periods(place)))
+        steps = (step for period in begun for step in self.lineage(period))
+        return next((step for step in steps if step.kind in DEFINED_KINDS and self.is_in_force(step)), None)
 
-    def _latest(self, place: Place) -> Stint | None:
+    def _latest(self, place: Place) -> Period | None:
         """The last thing that ``place`` held, up to this vLLM."""
-        return next(filter(self.has_begun, reversed(self.catalog.stints(place))), None)
+        return next(filter(self.has_begun, reversed(self.catalog.periods(place))), None)
 
-    def _holds(self, stint: Stint) -> bool:
-        """Whether this vLLM has the stint's place, with that thing in it and not a later or earlier namesake."""
-        latest = self._latest(stint.place)
-        if latest is not None and latest != stint and not self.has_ended(latest) and not self.is_one(latest, stint):
+    def _holds(self, period: Period) -> bool:
+        """Whether this vLLM has the period's place, with that thing in it and not a later or earlier namesake."""
+        latest = self._latest(period.place)
+        if latest is not None and latest != period and not self.has_ended(latest) and not self.is_one(latest, period):
             return False
-        if self.tree.has(stint.place):
+        if self.tree.has(period.place):
             return True
-        return self.is_in_force(stint) and bool(stint.place.name) and self.tree.is_open(stint.place.module)
+        return self.is_in_force(period) and bool(period.place.name) and self.tree.is_open(period.place.module)
 
-    def is_one(self, one: Stint, other: Stint) -> bool:
+    def is_one(self, one: Period, other: Period) -> bool:
         return self.lineage(one)[-1] == self.lineage(other)[-1]
 
-    def _home(self, lineage: tuple[Stint, ...]) -> Stint | None:
+    def _home(self, lineage: tuple[Period, ...]) -> Period | None:
         """The first later home that this vLLM has, trying those last that it should already have left."""
-        homes = [stint for stint in lineage[1:] if stint.place != lineage[0].place]
+        homes = [period for period in lineage[1:] if period.place != lineage[0].place]
         if self.position.known:
             # Of the homes that it has left, a known release keeps at most a mention, under TYPE_CHECKING.
-            homes = [stint for stint in homes if not self.has_ended(stint)]
+            homes = [period for period in homes if not self.has_ended(period)]
         return next(filter(self._holds, sorted(homes, key=self.has_ended)), None)
 
-    def _resolve_name(self, place: Place) -> Answer:
-        stint = self._latest(place)
-        if stint is None:
-            return Answer("present" if self.tree.has(place) else "unknown", place)
-        lineage = self.lineage(stint)
-        if not self.has_ended(stint) and self._holds(stint):
-            return Answer("present", place, place, lineage)
+    def _resolve_name(self, place: Place) -> Resolution:
+        period = self._latest(place)
+        if period is None:
+            return Resolution("present" if self.tree.has(place) else "unknown", place)
+        lineage = self.lineage(period)
+        if not self.has_ended(period) and self._holds(period):
+            return Resolution("present", place, place, lineage)
         for step in lineage:
             if step.place in self._stand_ins and (self.has_ended(step) or not self.tree.has(step.place)):
-                return Answer("adapted", place, self._stand_ins[step.place], lineage)
+                return Resolution("adapted", place, self._stand_ins[step.place], lineage)
         if home := self._home(lineage):
-            return Answer("served", place, home.place, lineage)
+            return Resolution("served", place, home.place, lineage)
         link = lineage[-1].successor
         if link and not link.first:  # It came from, or went to, another library.
-            return Answer("served", place, link.place, lineage)
-        if lineage[-1] != stint and not lineage[-1].place.name:  # It was an imported module, which may have been split.
+            return Resolution("served", place, link.place, lineage)
+        if lineage[-1] != period and not lineage[-1].place.name:  # An imported module, which may have been split.
             module = self.resolve(lineage[1].place)
             if module.is_served:
-                return Answer("served", place, module.place, lineage)
+                return Resolution("served", place, module.place, lineage)
         return self._missing(place, lineage)
 
-    def _resolve_module(self, place: Place) -> Answer:
-        stint = self._latest(place)
-        lineage = self.lineage(stint) if stint else ()
+    def _resolve_module(self, place: Place) -> Resolution:
+        period = self._latest(place)
+        lineage = self.lineage(period) if period else ()
         if self.tree.has(place):
-            return Answer("present", place, place, lineage)
-        if stint is None:
-            return Answer("unknown", place)
-        if not stint.closed and self._is_reachable(place.module):
+            return Resolution("present", place, place, lineage)
+        if period is None:
+            return Resolution("unknown", place)
+        if not period.closed and self._is_reachable(place.module):
             home = self._home(lineage)
             if home and self._can_stand_for(home.place.module, place.module):
-                return Answer("served", place, home.place, lineage)
-            if self._lives_on(stint):
-                return Answer("served", place, None, lineage)
+                return Resolution("served", place, home.place, lineage)
+            if self._lives_on(period):
+                return Resolution("served", place, None, lineage)
         return self._missing(place, lineage)
 
-    def _missing(self, place: Place, lineage: tuple[Stint, ...]) -> Answer:
+    def _missing(self, place: Place, lineage: tuple[Period, ...]) -> Resolution:
         so_far = tuple(filter(self.has_begun, lineage))
-        return Answer("removed" if self.has_ended(so_far[-1]) else "unknown", place, None, so_far)
+        return Resolution("removed" if self.has_ended(so_far[-1]) else "unknown", place, None, so_far)
 
     def _is_reachable(self, module: str) -> bool:
         """Whether Python can get as far as asking for the module: each parent is a package, or can be served as one."""
@@ -158,20 +159,20 @@ class Resolver:
                 return False
         return True
 
-    def _lives_on(self, module: Stint) -> bool:
+    def _lives_on(self, module: Period) -> bool:
         """Whether a vanished module has a public definition or a submodule to offer, or a package a re-export."""
         name = module.place.module
         if any(answer.is_served for answer in self._definitions(name, public=True)):
             return True
         block = self.catalog.block(name)
-        children = (Place(f"{name}.{stint.place.name}") for stint in block if stint.kind == SUBMODULE)
+        children = (Place(f"{name}.{period.place.name}") for period in block if period.kind == SUBMODULE)
         if any(self.resolve(child).is_served for child in children):
             return True
         # A module that only ever imported is a package's front, or a shim that vLLM left for a while.
-        only_imports = not any(stint.kind in ("class", "function") for stint in block)
-        return only_imports and any(self.resolve(stint.place).is_served for stint in block if stint.kind == IMPORTED)
+        only_imports = not any(period.kind in ("class", "function") for period in block)
+        return only_imports and any(self.resolve(period.place).is_served for period in block if period.kind == IMPORTED)
 
-    def _definitions(self, module: str, public: bool = False) -> Iterator[Answer]:
+    def _definitions(self, module: str, public: bool = False) -> Iterator[Resolution]:
         for name in self.catalog.names(module):
             place = Place(module, name)
             if not (public and name.startswith("_")) and self.was_defined(place):
@@ -181,7 +182,7 @@ class Resolver:
         """Whether the module once defined what it last had under this name, as opposed to only importing it."""
         latest = self._latest(place)
         return latest is not None and any(
-            stint.kind in DEFINED_KINDS and self.is_one(stint, latest)
-            for stint in self.catalog.stints(place)
-            if self.has_begun(stint)
+            period.kind in DEFINED_KINDS and self.is_one(period, latest)
+            for period in self.catalog.periods(place)
+            if self.has_begun(period)
         )

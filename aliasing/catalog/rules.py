@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from aliasing import environment
 from aliasing.catalog.messages import why_missing
-from aliasing.catalog.resolver import Answer, Resolver
-from aliasing.catalog.stints import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
+from aliasing.catalog.periods import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
+from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
-
-if TYPE_CHECKING:
-    from aliasing.catalog.stale_calls import Reviewer
 
 # vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
 _UNTOUCHED = "vllm.envs"
 
 
 class CatalogRules:
-    """``resolver`` gives the one for the installed vLLM, or None if there is none."""
+    """``resolver`` gives the one for the installed vLLM, or None if there is none. ``review`` is as in Rules."""
 
-    def __init__(self, resolver: Callable[[], Resolver | None]) -> None:
+    def __init__(self, resolver: Callable[[], Resolver | None], review: Callable[[str], None]) -> None:
         self._resolver = resolver
-        self._reviewer: Reviewer | None = None
+        self._review = review
 
     def _resolver_for(self, name: str) -> Resolver | None:
         return self._resolver() if name.partition(".")[0] == "vllm" and not environment.excludes(name) else None
@@ -38,13 +34,13 @@ class CatalogRules:
             return _gone(answer, resolver)
         if answer.home is not None:
             return Moved(answer.home.module)
-        return Split(any(stint.kind == "package" for stint in resolver.catalog.stints(answer.place)))
+        return Split(any(period.kind == "package" for period in resolver.catalog.periods(answer.place)))
 
     def name(self, module: str, name: str) -> Home | Gone | None:
         if name == "__all__":  # A star import asks for it.
             return None
         resolver = self._resolver_for(f"{module}.{name}")
-        if resolver is None or name not in resolver.catalog.names(module):
+        if resolver is None or not resolver.catalog.has_had(Place(module, name)):
             return None
         answer = resolver.resolve(Place(module, name))
         if answer.is_served and answer.home is not None:
@@ -57,7 +53,7 @@ class CatalogRules:
     def names(self, module: str) -> list[str]:
         resolver = self._resolver_for(module)
         block = resolver.catalog.block(module) if resolver else []
-        return [stint.place.name for stint in block if stint.kind != SUBMODULE]
+        return [period.place.name for period in block if period.kind != SUBMODULE]
 
     def successors(self, module: str) -> list[str]:
         resolver = self._resolver_for(module)
@@ -67,7 +63,7 @@ class CatalogRules:
         resolver = self._resolver() if module.partition(".")[0] == "vllm" and module != _UNTOUCHED else None
         if resolver is None:
             return "nothing"
-        release, known = resolver.position
+        release, known, _ = resolver.position
         if known and release != INSTALLED and namespace.get("__name__") == module:
             loss = resolver.catalog.loss(module, release)
         else:
@@ -75,27 +71,20 @@ class CatalogRules:
         return "nothing" if loss == "nothing" or environment.excludes(module) else loss
 
     def review(self, module: str) -> Callable[[], None] | None:
-        resolver = self._resolver_for(module)
-        if resolver is None:
-            return None
-        if self._reviewer is None or self._reviewer.changes.resolver is not resolver:
-            from aliasing.catalog.stale_calls import Reviewer  # Current code never needs it.
-
-            self._reviewer = Reviewer(resolver)
-        return functools.partial(self._reviewer.review, module) if self._reviewer.changes.names(module) else None
+        return functools.partial(self._review, module) if self._resolver_for(module) else None
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:
         loss: Loss = "nothing"
-        for stint in resolver.catalog.missing_from(module, namespace):
+        for period in resolver.catalog.missing_from(module, namespace):
             # A release may lack a name that it should have: a lazy or a conditional one, or a submodule not yet loaded.
-            may_have_left = not resolver.position.known and stint.kind != SUBMODULE and resolver.has_begun(stint)
-            if may_have_left or resolver.has_ended(stint):
-                if stint.kind in DEFINED_KINDS and stint.successor:
+            may_have_left = not resolver.position.known and period.kind != SUBMODULE and resolver.has_begun(period)
+            if may_have_left or resolver.has_ended(period):
+                if period.kind in DEFINED_KINDS and period.successor:
                     return "definitions"
                 loss = "names"
         return loss
 
 
-def _gone(answer: Answer, resolver: Resolver) -> Gone | None:
+def _gone(answer: Resolution, resolver: Resolver) -> Gone | None:
     return Gone(why_missing(answer, resolver)) if answer.lineage and answer.status != "present" else None

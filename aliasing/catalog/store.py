@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 
-from aliasing.catalog.stints import (
+from aliasing.catalog.periods import (
     INSTALLED,
     SUBMODULE,
-    Link,
+    Period,
     Place,
     Release,
-    Stint,
     header,
+    parse_periods,
     parse_releases,
     parse_row,
-    parse_stints,
 )
 from aliasing.catalog.table import Table
 from aliasing.imports.rules import Loss
@@ -35,34 +34,45 @@ class Catalog:
         self._losses = dict(zip(fields[::2], fields[1::2], strict=True))
         self._tables = [Table(os.path.join(directory, "lineages.tsv"))]
         self._rank: dict[str, float] = {release.version: rank for rank, release in enumerate(self.releases)}
-        self._blocks: dict[str, dict[str, list[str]]] = {}
+        self._periods: dict[Place, list[Period]] = {}
+        self._names: dict[str, dict[str, None]] = {}
+        self.learned: Table | None = None
+        self.has_learned_facts = False
 
-    def overlay(self, path: str, base: str) -> None:
+    def overlay(self, path: str, base: str, has_facts: bool = False) -> None:
         """Add learned rows, which describe an install that comes just after the release ``base``."""
-        self._tables.append(Table(path))
+        self.learned, self.has_learned_facts = Table(path), has_facts
+        self._tables.append(self.learned)
         self._rank[INSTALLED] = self._rank[base] + 0.5
-        self._blocks.clear()
+        self._periods, self._names = {}, {}
 
     def rank(self, release: str | None) -> float:
-        """A number that orders releases. None, the end of a stint that is still open, comes after them all."""
+        """A number that orders releases. None, the end of a period that is still open, comes after them all."""
         return float("inf") if release is None else self._rank[release]
 
     def knows(self, release: str) -> bool:
         return release in self._rank
 
-    def stints(self, place: Place) -> list[Stint]:
+    def periods(self, place: Place) -> list[Period]:
         """What ``place`` has held, oldest first."""
-        return [stint for stint in self._rows(place.module, place.name or ".") if stint.kind != SUBMODULE]
+        return [period for period in self._rows(place) if period.kind != SUBMODULE]
 
-    def block(self, module: str) -> list[Stint]:
-        """The stints of every name and submodule that ``module`` has had."""
-        return [stint for name in self._block(module) if name != "." for stint in self._rows(module, name)]
+    def has_had(self, place: Place) -> bool:
+        """Whether the module has had such a name or submodule."""
+        return bool(self._rows(place))
 
-    def names(self, module: str) -> list[str]:
-        return [name for name in self._block(module) if name != "."]
+    def block(self, module: str) -> list[Period]:
+        """The periods of every name and submodule that ``module`` has had."""
+        return [period for name in self.names(module) for period in self._rows(Place(module, name))]
 
-    def missing_from(self, module: str, namespace: Container[str]) -> Iterator[Stint]:
-        """The stints of ``module`` whose name is not in ``namespace``. It may run for each import, so it keeps none."""
+    def names(self, module: str) -> Collection[str]:
+        if module not in self._names:
+            names = (line[1 : line.index("\t", 1)] for table in self._tables for line in table.block(module))
+            self._names[module] = dict.fromkeys(name for name in names if name != ".")
+        return self._names[module]
+
+    def missing_from(self, module: str, namespace: Container[str]) -> Iterator[Period]:
+        """The periods of ``module`` whose name is not in ``namespace``. It runs for each import, so it keeps none."""
         for table in self._tables:
             for line in table.block(module):
                 name = line[1 : line.index("\t", 1)]
@@ -77,25 +87,25 @@ class Catalog:
                 return extent  # type: ignore[return-value]
         return "nothing"
 
-    def follow(self, link: Link) -> Stint | None:
-        return next((stint for stint in self.stints(link.place) if stint.first == link.first), None)
+    def lineage(self, period: Period) -> tuple[Period, ...]:
+        """The period, and each that took over from it."""
+        periods = [period]
+        while link := periods[-1].successor:
+            following = next((each for each in self.periods(link.place) if each.first == link.first), None)
+            if following is None or following in periods:
+                break
+            periods.append(following)
+        return tuple(periods)
 
-    def __iter__(self) -> Iterator[Stint]:
+    def __iter__(self) -> Iterator[Period]:
         """Every row as it is stored. This reads the whole catalog, so it is for tools only."""
         for table in self._tables:
-            yield from parse_stints(table.lines())
+            yield from parse_periods(table.lines())
 
-    def _rows(self, module: str, name: str) -> list[Stint]:
-        # A learned row replaces the row of the same kind that began in the same release.
-        rows = (parse_row(module, line) for line in self._block(module).get(name, ()))
-        return sorted({(row.kind, row.first): row for row in rows}.values(), key=lambda row: self.rank(row.first))
-
-    def _block(self, module: str) -> dict[str, list[str]]:
-        block = self._blocks.get(module)
-        if block is None:
-            block = {}
-            for table in self._tables:
-                for line in table.block(module):
-                    block.setdefault(line[1 : line.index("\t", 1)], []).append(line)
-            self._blocks[module] = block
-        return block
+    def _rows(self, place: Place) -> list[Period]:
+        if place not in self._periods:
+            lines = (line for table in self._tables for line in table.rows(place.module, place.name or "."))
+            # A learned row replaces the row of the same kind that began in the same release.
+            rows = {(row.kind, row.first): row for row in (parse_row(place.module, line) for line in lines)}
+            self._periods[place] = sorted(rows.values(), key=lambda row: self.rank(row.first))
+        return self._periods[place]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from collections.abc import Callable
+from itertools import takewhile
 
 _PAGE = 4096
 
 
 class Table:
     _file = -1
+    _latest = "", b""
 
     def __init__(self, path: str) -> None:
         # It stays open, so a running job is unharmed by an upgrade or by `aliasing learn` replacing the file.
@@ -28,17 +30,32 @@ class Table:
 
     def block(self, module: str) -> list[str]:
         """The rows of ``module``, as text."""
-        key = module.encode(errors="replace")
-        page = bisect_right(range(self._size // _PAGE + 1), key, key=lambda page: self._head(page)[0])
-        if page == 0:
-            return []
-        start, end = self._head(page - 1)[1], self._head(page)[1]
-        text = b"\n" + os.pread(self._file, end - start, start)
-        at = text.find(b"\n" + key + b"\n")
-        if at < 0:
-            return []
-        at += len(key) + 2
-        return text[at : _next_head(text, at - 1) or len(text)].decode().splitlines()
+        return self._text(module).decode().splitlines()[1:]
+
+    def rows(self, module: str, name: str) -> list[str]:
+        """Those whose first field is ``name``. They stand together."""
+        text, key = self._text(module), f"\n\t{name}\t".encode(errors="replace")
+        start = text.find(key)
+        return text[start + 1 : text.find(b"\n", text.rfind(key) + 1)].decode().split("\n") if start >= 0 else []
+
+    def nested(self, module: str, row: str) -> list[str]:
+        """The rows that are indented further, under this one."""
+        _, _, rest = self._text(module).partition(f"\n\t{row}\n".encode(errors="replace"))
+        return [line[2:].decode() for line in takewhile(lambda line: line.startswith(b"\t\t"), rest.split(b"\n"))]
+
+    def _text(self, module: str) -> bytes:
+        """Each row follows a line end. The latest block is kept, since questions come in runs."""
+        if (latest := self._latest)[0] == module:
+            return latest[1]
+        key, block = module.encode(errors="replace"), b""
+        if page := bisect_right(range(self._size // _PAGE + 1), key, key=lambda page: self._head(page)[0]):
+            start, end = self._head(page - 1)[1], self._head(page)[1]
+            text = b"\n" + os.pread(self._file, end - start, start)
+            if (at := text.find(b"\n" + key + b"\n")) >= 0:
+                at += len(key) + 1
+                block = text[at : _next_head(text, at) or len(text)]
+        self._latest = module, block
+        return block
 
     def lines(self) -> list[str]:
         return os.pread(self._file, self._size, 0).decode().splitlines()

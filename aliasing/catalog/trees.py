@@ -7,7 +7,7 @@ import sys
 from importlib.machinery import EXTENSION_SUFFIXES, SourceFileLoader
 from typing import Protocol
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
 from aliasing.imports.locate import locate
 
@@ -96,7 +96,7 @@ class ReleaseTree:
 
     def has(self, place: Place) -> bool:
         rank = self._catalog.rank
-        return any(rank(stint.first) <= self._rank <= rank(stint.last) for stint in self._catalog.stints(place))
+        return any(rank(period.first) <= self._rank <= rank(period.last) for period in self._catalog.periods(place))
 
     def is_open(self, module: str) -> bool:
         return False

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from importlib import _bootstrap
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
+from typing import Any
 
 from aliasing import notices
-from aliasing.doorman import import_machinery
+from aliasing.hook import import_machinery
 from aliasing.imports.rules import Rules
 
 
@@ -42,8 +43,7 @@ class AliasLoader:
         spec = placeholder.__spec__
         assert spec is not None
         scratch, spec.name = spec.name, self._old
-        # Whoever runs a spec by hand, with module_from_spec, is left holding the placeholder.
-        vars(placeholder)["__getattr__"] = lambda name: getattr(self._module, name)
+        placeholder.__class__ = _standing_for(self._module)
         self._publish(self._old, self._module)
         sys.modules.pop(scratch, None)
 
@@ -69,3 +69,28 @@ class AliasLoader:
         """For ``python -m old``: run the target under its own spec, which its relative imports need."""
         run = f"__import__('runpy').run_module({self._target!r}, run_name=__name__, alter_sys=True)"
         return compile(f"globals().update({run})", f"<alias of {self._target}>", "exec")
+
+
+def _standing_for(module: ModuleType) -> type[ModuleType]:
+    """Whoever runs a spec by hand, or wraps its loader as post-import hooks do, is left holding the placeholder.
+
+    It keeps the old name, by which such hooks are looked up. In all else it is the module.
+    """
+
+    class Placeholder(ModuleType):
+        def __getattribute__(self, name: str) -> Any:
+            return super().__getattribute__(name) if name == "__name__" else getattr(module, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            setattr(module, name, value)
+
+        def __delattr__(self, name: str) -> None:
+            delattr(module, name)
+
+        def __eq__(self, other: object) -> bool:
+            return other is self or other is module
+
+        def __hash__(self) -> int:
+            return hash(module)
+
+    return Placeholder

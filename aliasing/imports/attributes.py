@@ -67,7 +67,7 @@ class LostNames:
         caller = sys._getframe().f_back
         old, answer = found
         if isinstance(answer, Home):
-            if caller is None or caller.f_globals.get("__name__") != "inspect":  # inspect.getmembers uses no name.
+            if not notices.is_listing(name, caller):
                 self._use(old, name, answer)
             value = fetch(answer)
             if value is not MISSING:

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from aliasing import notices
-from aliasing.doorman import DOORMAN
+from aliasing.hook import HOOK
 from aliasing.imports import frames
 from aliasing.imports.aliased import AliasLoader
 from aliasing.imports.assignments import Assignments
@@ -29,7 +29,7 @@ class Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
         # Under an aliased package, the path finder would run the target's files a second time.
         if not self._served or not self._is_alias(name.rpartition(".")[0]):
-            spec = DOORMAN.find_watched(name, path, target)
+            spec = HOOK.find_watched(name, path, target)
             if spec is not None:
                 return spec
         answer = self.resolve(name)

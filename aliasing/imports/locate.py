@@ -8,7 +8,7 @@ from importlib import _bootstrap
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from aliasing.doorman import DOORMAN
+from aliasing.hook import HOOK
 
 
 def locate(name: str) -> ModuleSpec | None:
@@ -21,12 +21,12 @@ def locate(name: str) -> ModuleSpec | None:
         return spec if spec.name == name and not isinstance(spec, LegacySpec) else None
     parent, _, child = name.rpartition(".")
     if not parent:
-        return DOORMAN.find_elsewhere(name, None)
+        return HOOK.find_elsewhere(name, None)
     parent_spec = locate(parent)
     if parent_spec is None or parent_spec.submodule_search_locations is None:
         return None
     if parent in sys.modules:
-        return DOORMAN.find_elsewhere(name, sys.modules[parent].__path__)
+        return HOOK.find_elsewhere(name, sys.modules[parent].__path__)
     # Given a dotted name, a namespace package looks its parent up in sys.modules.
     found = PathFinder.find_spec(child, parent_spec.submodule_search_locations)
     if found is None:

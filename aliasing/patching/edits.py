@@ -21,6 +21,17 @@ class UnknownShape(Exception):
     """
 
 
+class Found(NamedTuple):
+    """Where a target is in this vLLM. With no name, it is the module."""
+
+    module: ModuleType
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return vars(self.module).get(self.name, ABSENT) if self.name else self.module
+
+
 class _Edit(NamedTuple):
     owner: Any
     name: str
@@ -30,6 +41,10 @@ class _Edit(NamedTuple):
     def current(self) -> Any:
         return vars(self.owner).get(self.name, ABSENT)
 
+    def revert(self) -> None:
+        if self.current() is self.after:
+            _put(self.owner, self.name, self.before)
+
 
 class Edits:
     def __init__(self) -> None:
@@ -37,6 +52,8 @@ class Edits:
         self.notes: list[str] = []
         #: For a patch that decides at each call: why it is doing nothing at present, if it is.
         self.idle: Callable[[], str | None] = lambda: None
+        #: Whether its module has only just run, so that nobody has taken anything from it yet.
+        self.is_first = False
         self._edits: list[_Edit] = []
         self._undo: list[Callable[[], object]] = []
 
@@ -53,6 +70,11 @@ class Edits:
     def record(self, owner: Any, name: str, before: Any, after: Any) -> None:
         """Track a change that has been made already."""
         self._edits.append(_Edit(owner, name, before, after))
+
+    def watch(self, module: ModuleType, name: str) -> None:
+        """Count it as overwritten if the module comes to hold something else, as after a reload that we do not see."""
+        if name in vars(module):
+            self.record(module, name, vars(module)[name], vars(module)[name])
 
     def rebind(self, module: ModuleType, name: str, value: Any) -> None:
         """Replace a module's function or class, also in the modules of its package that have imported it by name."""
@@ -76,12 +98,15 @@ class Edits:
         while self._undo:
             self._undo.pop()()
 
-    def renew(self) -> None:
+    def renew(self, reloaded: str = "") -> None:
         """Prepare to patch a reloaded module. What others imported from it before stays adapted, as it stays old."""
+        for edit in self._edits:
+            if isinstance(edit.owner, type) and edit.owner.__module__ == reloaded:
+                self.on_undo(edit.revert)
         while self._edits:
             edit = self._edits.pop()
-            if edit.current() is edit.after:
-                _put(edit.owner, edit.name, edit.before)
+            if not isinstance(edit.owner, type) or edit.owner.__module__ != reloaded:
+                edit.revert()
         self.notes.clear()
         LISTENERS.pop(self, None)
 

@@ -1,83 +1,124 @@
-"""Gives a class back the attributes that it has lost, or the reason why not."""
+"""Gives a class back the attributes that it has lost, or the reason why not.
+
+Models read their configuration in ``forward``, so a read does nothing that ``torch.compile`` cannot trace.
+"""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
+from aliasing import notices
+from aliasing.patching.callees import carry_out, note_use
 from aliasing.patching.edits import Edits
-from aliasing.patching.keywords import Translator, note_use
-from aliasing.patching.verdict import Verdict
+from aliasing.plan.arguments import Merger, default_of
+from aliasing.plan.calls import Plan, Planner
+from aliasing.plan.change import Arguments, Change
 
 
 class LostAttribute:
     """It has no ``__set__``, so an object that really has the attribute wins."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self._use = change.name, change.label, change.new if change.action == "translate" else "", change.message
+        self._path = change.new.split(".") if change.action == "translate" else []
+        self._reader = change.read
+        self._value = next(iter(change.harmless), None)
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
             return self
         value = self._read(instance)
-        note_use(self.verdict)
+        notices.legacy_read(*self._use)
         return value
 
     def _read(self, instance: Any) -> Any:
-        verdict = self.verdict
-        if verdict.read is not None:
-            return verdict.read(instance)
-        name, _, key = verdict.new.partition(".")
-        if verdict.action == "translate" and name.isidentifier():
-            value = getattr(instance, name)
-            if not key:
-                return value
-            if isinstance(value, Mapping):
-                return value.get(key, self._default())
-            return getattr(value, key, self._default())
-        return self._default()
+        if self._reader is not None:
+            return self._reader(instance)
+        if not self._path or not self._path[0].isidentifier():
+            return self._default()
+        value = getattr(instance, self._path[0])
+        for key in self._path[1:]:
+            value = (
+                value.get(key, self._default()) if isinstance(value, Mapping) else getattr(value, key, self._default())
+            )
+        return value
 
     def _default(self) -> Any:
-        default = next(iter(self.verdict.inert), None)
-        return default.copy() if isinstance(default, list | dict) else default
+        return self._value.copy() if isinstance(self._value, (list, dict)) else self._value
 
 
 class LostField(LostAttribute):
-    """Without one, assigning to a lost field succeeds and is ignored."""
+    """Without one, assigning to a lost field succeeds and is ignored. A subclass may have the name for its own use."""
 
-    def __init__(self, verdict: Verdict, translator: Translator) -> None:
-        super().__init__(verdict)
-        self._translator = translator
+    def __init__(self, change: Change, planner: Planner, cls: type) -> None:
+        super().__init__(change)
+        self._name, self._planner, self._cls = change.name, planner, cls
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is not None:
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is not None and self._name in getattr(instance, "__dict__", ()):
+            return instance.__dict__[self._name]
+        if instance is not None and not self._is_declared_by(type(instance)):
             return super().__get__(instance)
-        if self.verdict.action == "refuse":  # Code that asks the class must not be sent down a branch that fails.
-            raise AttributeError(self.verdict.message)
+        # Code that asks the class must not be sent down a branch that fails, nor a dataclass be given a default.
+        if self.change.action == "refuse" or self._is_declared_by(owner):
+            raise AttributeError(self.change.message)
         return self._default()
 
     def __set__(self, instance: Any, value: Any) -> None:
-        verdict, translator = self.verdict, self._translator
-        if verdict.is_rename:
-            note_use(verdict)
-            setattr(instance, verdict.new, value)
+        change, planner = self.change, self._planner
+        if self._is_declared_by(type(instance)) or self._name in getattr(instance, "__dict__", ()):
+            vars(instance)[self._name] = value
             return
-        fields = {name: getattr(instance, name) for name in translator.accepted if hasattr(instance, name)}
-        before = dict(fields)
-        found = translator.convert(verdict, value, fields)
-        if verdict.action == "translate" and not verdict.is_inert(now := self._read(instance)):
-            translator.merge(verdict, translator.undoing(verdict, now, fields), fields, overwrite=True)
-        translator.merge(verdict, found, fields, overwrite=True)
-        for name, field in fields.items():
-            if field is not before.get(name):
+        if change.is_rename:
+            note_use(change)
+            setattr(instance, change.new, value)
+            return
+        before = {name: getattr(instance, name) for name in planner.callee.names if hasattr(instance, name)}
+        fields, attributes = dict(before), {}
+        undoing, merger = (Merger(planner.callee, fields, overwrite=True) for _ in range(2))
+        if change.action == "translate" and not change.is_harmless(now := self._read(instance)):
+            undoing.add(change, self._undone(now, before))
+        # An assignment is in conflict with nothing, though what can be refused may depend on the other fields.
+        step = planner.step(change, value, {} if change.action == "translate" else before, merger)
+        if step.refusal and change.action == "translate" and type(instance).__module__ != self._cls.__module__:
+            vars(instance)[self._name] = value  # The old field took no such value either, so it is the subclass's own.
+            return
+        carry_out(Plan((), {}, [step]))
+        for each in (undoing, merger):
+            attributes.update(each.take_attributes())
+            for name in each.settings:
+                each.fill(name)
+        for name, field in {**fields, **attributes}.items():
+            if name not in before or field is not before[name]:
                 setattr(instance, name, field)
+
+    def _is_declared_by(self, owner: type) -> bool:
+        return owner is not self._cls and any(self._name in inspect.get_annotations(base) for base in owner.__mro__)
+
+    def _undone(self, value: Any, given: Arguments) -> Arguments:
+        """The defaults of the new arguments that the old one has set."""
+        undone = {}
+        for path in self._planner.convert(self.change, value, {}):
+            name, _, key = path.partition(".")
+            holder = given.get(name)
+            if isinstance(holder, Mapping) and key:
+                rest = {each: kept for each, kept in holder.items() if each != key}
+                undone[name] = rest or self._planner.callee.default(name)
+            elif key:
+                undone[path] = None if holder is None else default_of(type(holder), key)
+            else:
+                undone[name] = self._planner.callee.default(name)
+        return undone
 
 
 class OrphanedField:
     """Its successor is missing too. All that can be done is to keep an assignment from being ignored."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self._message = f"{verdict.message} This release has neither."
+    def __init__(self, change: Change) -> None:
+        self._message = f"{change.message} This release has neither."
 
     def __get__(self, instance: Any, owner: type | None = None) -> NoReturn:
         raise AttributeError(self._message)
@@ -86,30 +127,30 @@ class OrphanedField:
         raise TypeError(self._message)
 
 
-def add_fields(cls: type, translator: Translator, renames: Iterable[Verdict], edits: Edits) -> None:
-    for verdict in (*translator.verdicts.values(), *renames):
-        if not _has(cls, verdict.name):
-            edits.set(cls, verdict.name, LostField(verdict, translator))
-    for verdict in translator.orphans:
-        if not _has(cls, verdict.name):
-            edits.set(cls, verdict.name, OrphanedField(verdict))
+def add_fields(cls: type, planner: Planner, renames: Iterable[Change], edits: Edits) -> None:
+    for change in (*planner.lost.values(), *renames):
+        if not _has(cls, change.name):
+            edits.set(cls, change.name, LostField(change, planner, cls))
+    for change in planner.orphans:
+        if not _has(cls, change.name):
+            edits.set(cls, change.name, OrphanedField(change))
 
 
-def add_attributes(cls: type, verdicts: Iterable[Verdict], edits: Edits) -> None:
+def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
     refused = {}
-    for verdict in verdicts:
-        if _has(cls, verdict.name):
-            continue
-        if verdict.action == "refuse":
-            refused[verdict.name] = verdict.message
+    for change in (change for change in changes if not _has(cls, change.name)):
+        if change.action == "refuse":
+            refused[change.name] = change.message
         else:
-            edits.set(cls, verdict.name, LostAttribute(verdict))
+            edits.set(cls, change.name, LostAttribute(change))
     if refused and not hasattr(cls, "__getattr__"):
 
         def __getattr__(self: Any, name: str) -> Any:
             if name in refused:
                 raise AttributeError(refused[name])
-            return object.__getattribute__(self, name)  # Raises the true error, which may be a property's.
+            if hasattr(type(self), name):
+                return object.__getattribute__(self, name)  # It raises the property's own error.
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
         edits.set(cls, "__getattr__", __getattr__)
 

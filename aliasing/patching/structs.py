@@ -6,61 +6,48 @@ module finishes and before anything else has seen it, by a subclass of the same 
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from aliasing.imports.locate import is_running
-from aliasing.patching.calls import name_arguments, wrap_method
-from aliasing.patching.edits import Edits, UnknownShape
-from aliasing.patching.factories import with_shortcut
-from aliasing.patching.keywords import Translator
-from aliasing.patching.verdict import Verdict
+from aliasing.patching.callees import carry_out, planner_for
+from aliasing.patching.edits import Edits, Found, UnknownShape
+from aliasing.plan.change import Change
 
 _MARK = "_aliasing_metaclass"
 
 
-def adapt_struct(
-    module: ModuleType, name: str, verdicts: Sequence[Verdict], edits: Edits, factories: Sequence[str] = ()
-) -> None:
-    """``factories`` names its static methods that build one from many keywords."""
-    cls = vars(module)[name]
-    names = Translator(cls, verdicts).names
-    if not names or not hasattr(cls, "__struct_fields__"):
+def adapt_struct(found: Found, changes: Sequence[Change], edits: Edits) -> None:
+    cls = found.value
+    names = frozenset(planner_for(cls, changes).lost)
+    if not names:
         return
     if not hasattr(type(cls), _MARK):
-        if why := _obstacle(module, name):
-            edits.notes.append(f"{name}() does not take {', '.join(sorted(names))}, since {why}")
-            return
-        cls = _replace(module, name)
+        problem = f"{found.name}() does not take {', '.join(sorted(names))}, since"
+        if not edits.is_first:  # A second class would fail isinstance and pickle for those who hold the first.
+            raise UnknownShape(f"{problem} {found.module.__name__} was imported before aliasing could see it")
+        if not hasattr(sys.modules["msgspec"], "StructMeta"):  # Until then, it encodes no Struct of another metaclass.
+            raise UnknownShape(f"{problem} that needs msgspec 0.20 or later")
+        cls = _replace(*found)
     build, is_current = type(cls).__mro__[1].__call__, names.isdisjoint
+    planner = functools.cache(lambda own: planner_for(own, changes))  # A subclass may have such a field of its own.
 
     def translate(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
-        args, kwargs = name_arguments(cls, args, kwargs)
-        # A subclass may have such a field of its own.
-        return build(cls, *args, **Translator(cls, verdicts).translate(kwargs))
+        plan = carry_out(planner(cls).plan(args, kwargs))
+        return build(cls, *plan.args, **plan.kwargs)
 
     def __call__(*args: Any, **kwargs: Any) -> Any:
         return (build if is_current(kwargs) else translate)(*args, **kwargs)
 
     edits.set(type(cls), "__call__", __call__)
-    for factory in factories:
-        wrap_method(cls, factory, edits, lambda method: with_shortcut(method, cls, build.__get__(cls)))
-
-
-def _obstacle(module: ModuleType, name: str) -> str | None:
-    if not is_running(module):  # A second class would fail isinstance and pickle for those who hold the first.
-        return f"{module.__name__} was imported before aliasing"
-    if not hasattr(sys.modules["msgspec"], "StructMeta"):  # Until then, it encodes no Struct of another metaclass.
-        return "that needs msgspec 0.20 or later"
-    return None
 
 
 def _replace(module: ModuleType, name: str) -> Any:
     """For good: undoing this, too, would leave two classes. Without its ``__call__`` it behaves as the original."""
     original = vars(module)[name]
-    metaclass = type(type(original).__name__, (type(original),), {_MARK: True, "__module__": __name__})
+    metaclass = type(type(original).__name__, (type(original),), {_MARK: True, "__module__": module.__name__})
     namespace = {"__module__": original.__module__, "__qualname__": original.__qualname__, "__doc__": original.__doc__}
     try:
         cls = metaclass(name, (original,), namespace)

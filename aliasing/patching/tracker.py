@@ -49,6 +49,8 @@ class Patch:
         #: Whether the user asked for it, so that its failure must stop the import.
         self.requested = requested
         self.excludable = excludable
+        #: Whether its module should exist, so that it has failed if that does not.
+        self.is_expected = False
         self.state: State = "waiting"
         self.reason = ""
         self.edits = Edits()
@@ -67,8 +69,12 @@ class Tracker:
         #: Modules that have run, though importlib counts them as running until their hooks return.
         self._finishing: list[str] = []
 
-    def add(self, *patches: Patch) -> None:
-        self.patches += patches
+    def add(self, patch: Patch) -> None:
+        self.patches.append(patch)
+
+    def set_builtin(self, patches: list[Patch]) -> None:
+        self.undo_builtin()
+        self.patches = [*patches, *(patch for patch in self.patches if not patch.builtin)]
 
     def refresh(self) -> None:
         """Work out afresh which modules each patch waits for, and apply those whose module is here."""
@@ -96,7 +102,7 @@ class Tracker:
             homes = self._homes(patch)
             # A patch runs again for a fresh copy of a module, but not for a second module of the same split.
             if patch.state in ("waiting", "failed") or not is_running(module) or homes == [name]:
-                self._reset(patch)
+                self._reset(patch, name)
                 due[patch] = homes
         self._deferred.update(reversed(due.items()))
         self._finishing.append(name)
@@ -127,8 +133,8 @@ class Tracker:
                 reason = "; ".join(patch.edits.notes) or f"applied to {patch.module}"
         return PatchRecord(patch.name, patch.module, state, reason)
 
-    def _reset(self, patch: Patch) -> None:
-        patch.edits.renew()
+    def _reset(self, patch: Patch, reloaded: str = "") -> None:
+        patch.edits.renew(reloaded)
         patch.state, patch.reason = "waiting", ""
 
     def _apply_due(self) -> None:
@@ -155,6 +161,7 @@ class Tracker:
             patch.state, patch.reason = "excluded", why
             return
         patch.state = "applied"  # Before it runs, since its own imports may make it due again.
+        patch.edits.is_first = patch.module in self._finishing
         try:
             patch.apply(self._target(patch), patch.edits)
         except NotNeeded as reason:

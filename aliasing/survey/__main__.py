@@ -11,8 +11,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from aliasing.errors import CommandError
 from aliasing.survey.build import build
-from aliasing.survey.errors import SurveyError
 from aliasing.survey.overrides import read_overrides
 
 OLDEST = "0.6.3"
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         _survey(arguments.since, arguments.until, arguments.out)
-    except (SurveyError, OSError, sqlite3.Error) as error:
+    except (CommandError, OSError, sqlite3.Error) as error:
         print(f"aliasing.survey: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
@@ -39,14 +39,14 @@ def _survey(since: str, until: str | None, out: Path | None) -> None:
     try:
         from aliasing.survey import fetch
     except ModuleNotFoundError as error:
-        raise SurveyError(f"{error}; install the dev extra") from error
+        raise CommandError(f"{error}; install the dev extra") from error
     published = fetch.published_versions()
     until = until or max(published, key=Version, default=since)
     for version in (since, until):
         if version not in published:
-            raise SurveyError(f"vllm has no release {version}")
+            raise CommandError(f"vllm has no release {version}")
     if Version(since) > Version(until):
-        raise SurveyError(f"{until} is older than {since}")
+        raise CommandError(f"{until} is older than {since}")
     versions = published[published.index(since) : published.index(until) + 1]
 
     def tree_of(version: str) -> Path:

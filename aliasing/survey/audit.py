@@ -13,10 +13,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from aliasing.catalog.stints import DEFINED_KINDS, Link, Place, Stint
-from aliasing.survey.errors import SurveyError
+from aliasing.catalog.periods import DEFINED_KINDS, Link, Period, Place
+from aliasing.errors import CommandError
 from aliasing.survey.fetch import source_tree
-from aliasing.survey.files import read_definitions, read_releases, read_stints
+from aliasing.survey.files import read_definitions, read_periods, read_releases
 from aliasing.survey.fingerprint import body_likeness
 from aliasing.survey.scan import Scan, scan
 
@@ -27,15 +27,15 @@ RISKY_BELOW = 0.6
 class Served(NamedTuple):
     """A definition that has left its place, and the one that the newest release serves for it."""
 
-    old: Stint
-    new: Stint
+    old: Period
+    new: Period
 
 
-def served_definitions(stints: Sequence[Stint]) -> list[Served]:
-    defined = {Link(stint.place, stint.first): stint for stint in stints if stint.kind in DEFINED_KINDS}
-    latest = {stint.place: stint for stint in stints}
+def served_definitions(periods: Sequence[Period]) -> list[Served]:
+    defined = {Link(period.place, period.first): period for period in periods if period.kind in DEFINED_KINDS}
+    latest = {period.place: period for period in periods}
     served = []
-    for place, old in {stint.place: stint for stint in defined.values()}.items():
+    for place, old in {period.place: period for period in defined.values()}.items():
         new = old
         while new.successor and new.successor in defined:
             new = defined[new.successor]
@@ -87,14 +87,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--lines", type=int, default=40, help="the most lines to show of each diff")
     arguments = parser.parse_args(argv)
     try:
-        served = served_definitions(read_stints())
+        served = served_definitions(read_periods())
         population = risky(served) if arguments.risky else served
         size = max(0, min(arguments.size, len(population)))
         print(f"# {size} of {len(population)}")
         newest = read_releases()[-1].version
         for pair in sorted(random.Random(arguments.seed).sample(population, size), key=lambda pair: pair.old.place):
             print(*comparison(pair, newest, arguments.lines), sep="\n")
-    except SurveyError as error:
+    except CommandError as error:
         print(f"aliasing.survey.audit: {error}", file=sys.stderr)
         return 2
     return 0

@@ -1,4 +1,4 @@
-"""The history as it stood after a release, kept so that the next release does not mean matching them all again."""
+"""The timeline as it stood after a release, kept so that the next release does not mean matching them all again."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import pickle
 from collections.abc import Sequence
 from pathlib import Path
 
-from aliasing.catalog import stints
 from aliasing.environment import cache_root
 from aliasing.storage import write_atomically
-from aliasing.survey.history import History
 from aliasing.survey.overrides import Overrides
+from aliasing.survey.scan_cache import our_code
+from aliasing.survey.timeline import Timeline
 
 _KEPT = 4
 
@@ -20,9 +20,8 @@ class Checkpoints:
     def __init__(self, versions: Sequence[str], overrides: Overrides) -> None:
         self._overrides = overrides
         self._folder = Path(cache_root(), "checkpoints")
-        # Each name is a hash of all that the history up to there depends on, so a stale one is never found.
-        code = [*sorted(Path(__file__).parent.glob("*.py")), Path(stints.__file__)]
-        digest = hashlib.sha256(b"".join(path.read_bytes() for path in code))
+        # Each name is a hash of all that the timeline up to there depends on, so a stale one is never found.
+        digest = hashlib.sha256(our_code("survey/*.py", "source/*.py", "plan/signatures.py", "catalog/periods.py"))
         digest.update(repr((overrides.ignored, sorted(overrides.imports))).encode())
         self._paths = []
         for version in versions:
@@ -30,16 +29,16 @@ class Checkpoints:
             self._paths.append(self._folder / digest.hexdigest()[:32])
             digest.update(overrides.text_for(version).encode())
 
-    def latest(self) -> tuple[History, int]:
-        """The furthest history that is stored, or an empty one, and how many of the releases it has seen."""
+    def latest(self) -> tuple[Timeline, int]:
+        """The furthest timeline that is stored, or an empty one, and how many of the releases it has seen."""
         for count, path in reversed(list(enumerate(self._paths, 1))):
             if path.exists():
-                history: History = pickle.loads(path.read_bytes())
-                history.overrides = self._overrides
-                return history, count
-        return History(self._overrides), 0
+                timeline: Timeline = pickle.loads(path.read_bytes())
+                timeline.overrides = self._overrides
+                return timeline, count
+        return Timeline(self._overrides), 0
 
-    def save(self, history: History, count: int) -> None:
-        write_atomically(self._paths[count - 1], pickle.dumps(history))
+    def save(self, timeline: Timeline, count: int) -> None:
+        write_atomically(self._paths[count - 1], pickle.dumps(timeline))
         for path in sorted(self._folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime_ns)[:-_KEPT]:
             path.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.survey.fingerprint import body_likeness, interface_likeness
 from aliasing.survey.snapshot import ROOT, Snapshot, is_within
 

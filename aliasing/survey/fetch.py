@@ -14,7 +14,7 @@ import requests
 from packaging.version import Version
 
 from aliasing.environment import cache_root
-from aliasing.survey.errors import SurveyError
+from aliasing.errors import CommandError
 
 _TIMEOUT_S = 180
 _INDEX_ERRORS = (requests.RequestException, pypi_simple.NoSuchProjectError, pypi_simple.UnsupportedContentTypeError)
@@ -37,7 +37,7 @@ def source_tree(version: str, project: str = "vllm", folder: str = "") -> Path:
     sources.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=sources, prefix=".fetch-") as scratch:
         draft = Path(scratch, "tree")
-        _unpack(_download(project, version, Path(scratch)), folder or project.replace("-", "_"), draft)
+        _unpack(download(project, version, Path(scratch)), folder or project.replace("-", "_"), draft)
         try:
             draft.rename(tree)
         except OSError:
@@ -55,13 +55,14 @@ def _files(project: str) -> list[pypi_simple.DistributionPackage]:
         with _client() as client:
             return client.get_project_page(project, timeout=_TIMEOUT_S).packages
     except _INDEX_ERRORS as error:
-        raise SurveyError(f"cannot list the releases of {project}: {error}") from error
+        raise CommandError(f"cannot list the releases of {project}: {error}") from error
 
 
-def _download(project: str, version: str, folder: Path) -> Path:
+def download(project: str, version: str, folder: Path) -> Path:
+    """The release's archive, saved in ``folder``."""
     files = [file for file in _files(project) if file.version == version and file.package_type in ("sdist", "wheel")]
     if not files:
-        raise SurveyError(f"{project} has no release {version}")
+        raise CommandError(f"{project} has no release {version}")
     # An sdist is a tenth of the size. Some releases have only wheels.
     file = min(files, key=lambda file: (file.package_type != "sdist", file.filename))
     archive = folder / Path(file.filename).name
@@ -69,7 +70,7 @@ def _download(project: str, version: str, folder: Path) -> Path:
         with _client() as client:
             client.download_package(file, archive, verify=bool(file.digests), timeout=_TIMEOUT_S)
     except (*_INDEX_ERRORS, pypi_simple.DigestMismatchError) as error:
-        raise SurveyError(f"cannot download {file.filename}: {error}") from error
+        raise CommandError(f"cannot download {file.filename}: {error}") from error
     return archive
 
 
@@ -81,9 +82,9 @@ def _unpack(archive: Path, package: str, tree: Path) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        raise SurveyError(f"cannot unpack {archive.name}: {error}") from error
+        raise CommandError(f"cannot unpack {archive.name}: {error}") from error
     if not tree.is_dir():
-        raise SurveyError(f"{archive.name} holds no package {package}")
+        raise CommandError(f"{archive.name} holds no package {package}")
 
 
 def _python_files(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:

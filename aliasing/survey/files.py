@@ -6,41 +6,43 @@ import base64
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from aliasing.catalog import stints as rows
-from aliasing.catalog.stints import Link, Place, Release, Stint
+from aliasing.catalog import periods as rows
+from aliasing.catalog.periods import Link, Period, Place, Release
+from aliasing.errors import CommandError
 from aliasing.storage import write_atomically
-from aliasing.survey.errors import SurveyError
+from aliasing.survey.facts import format_history
 from aliasing.survey.fingerprint import Fingerprint
 from aliasing.survey.losses import format_losses
+from aliasing.survey.markers import releases_with_markers
 from aliasing.survey.snapshot import Definition
+from aliasing.survey.timeline import Timeline
 
 _PACKAGE = Path(__file__).parent.parent
-_SHIPPED_IN = {"releases": "catalog", "lineages": "catalog", "losses": "catalog", "fingerprints": "survey"}
 
 _PER_FILE, _SELECTOR, _PLAIN = "per-file", "selector", "-"
 
 
-def write_catalog(
-    data_dir: Path | None, releases: Sequence[Release], stints: Sequence[Stint], definitions: Mapping[Link, Definition]
-) -> None:
+def write_catalog(data_dir: Path | None, versions: Sequence[str], timeline: Timeline) -> None:
     """Write into ``data_dir``, or over the shipped files if that is None."""
-    _write(data_dir, "fingerprints", _format_definitions(definitions))
-    _write(data_dir, "lineages", rows.format_stints(stints))
-    _write(data_dir, "losses", format_losses([release.version for release in releases], stints))
-    _write(data_dir, "releases", rows.format_releases(releases))
+    periods = timeline.periods()
+    _write(data_dir, "api", format_history(versions, timeline.facts()))
+    _write(data_dir, "fingerprints", _format_definitions(timeline.definitions()))
+    _write(data_dir, "lineages", rows.format_periods(periods))
+    _write(data_dir, "losses", format_losses(versions, periods))
+    _write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
 
 
 def read_releases(data_dir: Path | None = None) -> list[Release]:
     return rows.parse_releases(_read(data_dir, "releases"))
 
 
-def read_stints(data_dir: Path | None = None) -> list[Stint]:
-    return list(rows.parse_stints(_read(data_dir, "lineages")))
+def read_periods(data_dir: Path | None = None) -> list[Period]:
+    return list(rows.parse_periods(_read(data_dir, "lineages")))
 
 
-def read_definitions(data_dir: Path | None, stints: Iterable[Stint]) -> dict[Place, Definition]:
-    """The definitions that ``stints``, which are of different places, held."""
-    kinds = {(*stint.place, stint.first): stint.kind for stint in stints}
+def read_definitions(data_dir: Path | None, periods: Iterable[Period]) -> dict[Place, Definition]:
+    """The definitions that ``periods``, which are of different places, held."""
+    kinds = {(*period.place, period.first): period.kind for period in periods}
     definitions, module = {}, ""
     for line in _read(data_dir, "fingerprints"):
         if not line.startswith("\t"):
@@ -76,7 +78,7 @@ def _encode(number: int) -> str:
 
 
 def _path(data_dir: Path | None, title: str) -> Path:
-    return (data_dir or _PACKAGE / _SHIPPED_IN[title] / "data") / f"{title}.tsv"
+    return (data_dir or _PACKAGE / ("survey" if title == "fingerprints" else "catalog") / "data") / f"{title}.tsv"
 
 
 def _write(data_dir: Path | None, title: str, lines: Iterable[str]) -> None:
@@ -88,7 +90,7 @@ def _read(data_dir: Path | None, title: str) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8") as file:
             if file.readline() != rows.header(title):
-                raise SurveyError(f"{path} is not in format {rows.FORMAT}")
+                raise CommandError(f"{path} is not in format {rows.FORMAT}")
             yield from (line.rstrip("\n") for line in file)
     except OSError as error:
-        raise SurveyError(f"cannot read the catalog: {error}") from error
+        raise CommandError(f"cannot read the catalog: {error}") from error

@@ -5,9 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from aliasing.survey.references import imports_within, paths_of
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from aliasing.source.references import imports_within, paths_of
+from aliasing.source.scopes import Function
 
 _DEPRECATED = re.compile(rb"deprecat|renamed|backwards?[ -]compat", re.IGNORECASE)
 _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__new__", "__init_subclass__"})
@@ -27,8 +26,8 @@ def _sole_base(node: ast.ClassDef) -> ast.expr | None:
 
 def _adds_nothing_to_class(member: ast.stmt) -> bool:
     if isinstance(member, ast.FunctionDef) and member.name in _CONSTRUCTORS:
-        return all(_is_inert(statement) or _is_plain_super_call(statement, member) for statement in member.body)
-    return _is_inert(member)
+        return all(_does_nothing(statement) or _is_plain_super_call(statement, member) for statement in member.body)
+    return _does_nothing(member)
 
 
 def _is_plain_super_call(statement: ast.stmt, method: ast.FunctionDef) -> bool:
@@ -39,14 +38,14 @@ def _is_plain_super_call(statement: ast.stmt, method: ast.FunctionDef) -> bool:
 
 
 def _sole_call(node: Function) -> ast.expr | None:
-    match [statement for statement in node.body if not _is_inert(statement)]:
+    match [statement for statement in node.body if not _does_nothing(statement)]:
         case [ast.Return(value=ast.Call() as call) | ast.Return(value=ast.Await(value=ast.Call() as call))]:
             if _passed(call) == parameters(node):
                 return call.func
     return None
 
 
-def _is_inert(statement: ast.stmt) -> bool:
+def _does_nothing(statement: ast.stmt) -> bool:
     match statement:
         case ast.Pass() | ast.Import() | ast.ImportFrom() | ast.Expr(value=ast.Constant()):
             return True

@@ -6,16 +6,17 @@ import gc
 from collections import defaultdict
 from pathlib import Path
 
-from aliasing.catalog.stints import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Place, Stint
-from aliasing.survey.errors import SurveyError
-from aliasing.survey.files import read_definitions, read_releases, read_stints
-from aliasing.survey.history import History
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Period, Place
+from aliasing.errors import CommandError
+from aliasing.survey.facts import format_installed
+from aliasing.survey.files import read_definitions, read_periods, read_releases
 from aliasing.survey.overrides import Overrides, read_overrides
 from aliasing.survey.snapshot import Snapshot, take_snapshot
+from aliasing.survey.timeline import Timeline
 
 
-def learn(package_dir: Path, base: str, data_dir: Path | None = None) -> list[Stint]:
-    """The rows to lay over the catalog for the ``vllm`` folder ``package_dir``. Raises SurveyError.
+def learn(package_dir: Path, base: str, data_dir: Path | None = None) -> tuple[list[Period], str]:
+    """The rows to lay over the catalog, and the facts for its history, of the ``vllm`` folder ``package_dir``.
 
     A row with the place, kind and first release of one in the catalog replaces it. The others begin at
     ``INSTALLED``. ``data_dir`` is a folder made by ``python -m aliasing.survey --out``.
@@ -28,7 +29,7 @@ def learn(package_dir: Path, base: str, data_dir: Path | None = None) -> list[St
         gc.set_threshold(*thresholds)
 
 
-def _learn(package_dir: Path, baseline: _Baseline) -> list[Stint]:
+def _learn(package_dir: Path, baseline: _Baseline) -> tuple[list[Period], str]:
     shipped = read_overrides()
     installed = take_snapshot(package_dir, shipped.ignored)
     # A file that cannot be parsed has lost nothing that we know of.
@@ -37,17 +38,17 @@ def _learn(package_dir: Path, baseline: _Baseline) -> list[Stint]:
     installed.imports.update(item for item in old.imports.items() if item[0].module in installed.unreadable)
 
     # The other overrides are about what a particular release did, and this is not that release.
-    history = History(Overrides(imports=shipped.imports))
-    history.resume(baseline.version, old, baseline.alive.values(), baseline.once_defined)
-    history.advance(INSTALLED, installed)
+    timeline = Timeline(Overrides(imports=shipped.imports))
+    timeline.resume(baseline.version, old, baseline.alive.values(), baseline.once_defined)
+    timeline.advance(INSTALLED, installed)
 
     rows = []
-    for stint in history.stints():
-        if stint.first == INSTALLED:
-            rows.append(stint)
-        elif stint.last and not baseline.knows_better(stint, installed):
-            rows.append(baseline.completed(stint))
-    return rows
+    for period in timeline.periods():
+        if period.first == INSTALLED:
+            rows.append(period)
+        elif period.last and not baseline.knows_better(period, installed):
+            rows.append(baseline.completed(period))
+    return rows, "".join(format_installed(installed.facts))
 
 
 class _Baseline:
@@ -57,28 +58,28 @@ class _Baseline:
         self.version = version
         self._position = {release.version: index for index, release in enumerate(read_releases(data_dir))}
         if version not in self._position:
-            raise SurveyError(f"the catalog has no release {version}")
-        stints = read_stints(data_dir)
-        self.alive = {(stint.place, stint.kind, stint.first): stint for stint in stints if self._is_alive(stint)}
-        defined = [stint for stint in stints if stint.kind in DEFINED_KINDS]
-        self.once_defined = {stint.place for stint in defined if self._has_begun(stint)}
-        self._linked = {Link(stint.place, stint.first): stint for stint in stints if stint.kind in MODULE_KINDS}
-        self._linked.update((Link(stint.place, stint.first), stint) for stint in defined)
+            raise CommandError(f"the catalog has no release {version}")
+        periods = read_periods(data_dir)
+        self.alive = {(period.place, period.kind, period.first): period for period in periods if self._is_alive(period)}
+        defined = [period for period in periods if period.kind in DEFINED_KINDS]
+        self.once_defined = {period.place for period in defined if self._has_begun(period)}
+        self._linked = {Link(period.place, period.first): period for period in periods if period.kind in MODULE_KINDS}
+        self._linked.update((Link(period.place, period.first), period) for period in defined)
         self._predecessors = defaultdict(list)
-        for stint in self._linked.values():
-            if stint.successor:
-                self._predecessors[stint.successor].append(stint)
+        for period in self._linked.values():
+            if period.successor:
+                self._predecessors[period.successor].append(period)
 
         alive = self.alive.values()
         self.snapshot = Snapshot(
-            {stint.place.module: stint.kind for stint in alive if stint.kind in MODULE_KINDS},
+            {period.place.module: period.kind for period in alive if period.kind in MODULE_KINDS},
             read_definitions(data_dir, filter(self._is_alive, defined)),
-            {stint.place: self._then(stint.successor) for stint in alive if stint.kind == IMPORTED and stint.successor},
+            {row.place: self._then(row.successor) for row in alive if row.kind == IMPORTED and row.successor},
         )
-        if len(self.snapshot.definitions) != sum(stint.kind in DEFINED_KINDS for stint in alive):
-            raise SurveyError("the fingerprints are not those of this catalog")
+        if len(self.snapshot.definitions) != sum(period.kind in DEFINED_KINDS for period in alive):
+            raise CommandError("the fingerprints are not those of this catalog")
 
-    def knows_better(self, ended: Stint, installed: Snapshot) -> bool:
+    def knows_better(self, ended: Period, installed: Snapshot) -> bool:
         """Whether the catalog has the same end, from the next release, and that holds for this install too."""
         known = self.alive[ended.place, ended.kind, ended.first]
         if known.last != self.version:
@@ -92,7 +93,7 @@ class _Baseline:
             link = self._linked[link].successor
         return False
 
-    def completed(self, ended: Stint) -> Stint:
+    def completed(self, ended: Period) -> Period:
         """Keep what the catalog says where this install says nothing."""
         known = self.alive[ended.place, ended.kind, ended.first]
         if known.closed:
@@ -101,16 +102,16 @@ class _Baseline:
             return ended
         return ended._replace(successor=known.successor, hint=ended.hint or known.hint)
 
-    def _has_begun(self, stint: Stint) -> bool:
-        return self._position[stint.first] <= self._position[self.version]
+    def _has_begun(self, period: Period) -> bool:
+        return self._position[period.first] <= self._position[self.version]
 
-    def _is_alive(self, stint: Stint) -> bool:
-        return self._has_begun(stint) and self._position[stint.last or self.version] >= self._position[self.version]
+    def _is_alive(self, period: Period) -> bool:
+        return self._has_begun(period) and self._position[period.last or self.version] >= self._position[self.version]
 
     def _then(self, link: Link) -> Place:
         """Where the definition was in this release. An import's row says where it was in the import's last."""
-        stint = self._linked.get(link)
-        while stint and not self._has_begun(stint):
-            earlier = self._predecessors[Link(stint.place, stint.first)]
-            stint = earlier[0] if len(earlier) == 1 else None
-        return stint.place if stint else link.place
+        period = self._linked.get(link)
+        while period and not self._has_begun(period):
+            earlier = self._predecessors[Link(period.place, period.first)]
+            period = earlier[0] if len(earlier) == 1 else None
+        return period.place if period else link.place

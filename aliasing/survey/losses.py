@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from aliasing.catalog.stints import DEFINED_KINDS, Stint
+from aliasing.catalog.periods import DEFINED_KINDS, Period
 
 
-def format_losses(versions: Sequence[str], stints: Iterable[Stint]) -> Iterator[str]:
+def format_losses(versions: Sequence[str], periods: Iterable[Period]) -> Iterator[str]:
     """A line for each module that has lost a name, with each release in which the extent of its loss changed."""
     rank = {version: index for index, version in enumerate(versions)}
-    modules: dict[str, dict[str, list[Stint]]] = {}
-    for stint in stints:
-        modules.setdefault(stint.place.module, {}).setdefault(stint.place.name, []).append(stint)
+    modules: dict[str, dict[str, list[Period]]] = {}
+    for period in periods:
+        modules.setdefault(period.place.module, {}).setdefault(period.place.name, []).append(period)
 
-    def span(stint: Stint) -> range:
-        return range(rank[stint.first], rank[stint.last or versions[-1]] + 1)
+    def span(period: Period) -> range:
+        return range(rank[period.first], rank[period.last or versions[-1]] + 1)
 
     for module, names in sorted(modules.items()):
         lost: set[int] = set()

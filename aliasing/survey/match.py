@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from aliasing.catalog.stints import Place
-from aliasing.survey.errors import SurveyError
+from aliasing.catalog.periods import Place
+from aliasing.errors import CommandError
 from aliasing.survey.evidence import Evidence
 from aliasing.survey.namesakes import moved_namesake
 from aliasing.survey.renames import renames
@@ -53,15 +53,16 @@ def _apply_overrides(evidence: Evidence, decided: Mapping[Place, Place | None]) 
     old, new = evidence.old, evidence.new
     for place, target in decided.items():
         if place.name:
-            left = place in old.definitions and place not in new.definitions
+            before, after = old.definitions.get(place), new.definitions.get(place)
+            left = before is not None and (after is None or after.kind != before.kind)
             there = target is None or target in new.definitions
         else:
             left = place.module in old.modules and place.module not in new.modules
             there = target is None or (not target.name and target.module in new.modules)
         if not left:
-            raise SurveyError(f"override for {place}: that is not its last release")
+            raise CommandError(f"override for {place}: that is not its last release")
         if not there:
-            raise SurveyError(f"override for {place}: the next release does not define {target}")
+            raise CommandError(f"override for {place}: the next release does not define {target}")
         if place.name:
             evidence.settle(place, target)
 
@@ -73,7 +74,7 @@ def _follow_imports(evidence: Evidence) -> None:
         if target in evidence.new.definitions:
             evidence.settle(place, target)
         elif target:
-            evidence.moves[place] = place  # the import's own stint leads on, out of vLLM
+            evidence.moves[place] = place  # the import's own period leads on, out of vLLM
 
 
 def _follow_shims(evidence: Evidence) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.survey.evidence import Evidence, is_model_file
+from aliasing.survey.fingerprint import of_value
 from aliasing.survey.platforms import narrows_platform
 
 #: A body of fewer word pairs is like too many others to identify a definition.
@@ -13,6 +14,7 @@ DISTINCTIVE_SIZE = 8
 #: Likenesses closer than this are a draw.
 MARGIN = 0.1
 
+_ROUTER = of_value(b"APIRouter()", "").digest
 _MODEL_PACKAGE = re.compile(r"vllm\.models\.(?!common\.)(\w+)")
 
 
@@ -54,6 +56,10 @@ def _has_moved(evidence: Evidence, place: Place, candidate: Place) -> bool:
     followed, accompanied = evidence.followed(place, candidate), evidence.accompanied(place, candidate)
     unique = len(evidence.old_by_name[place.name]) == 1
     distinctive = definition.fingerprint.size >= DISTINCTIVE_SIZE
+    if definition.fingerprint.digest == _ROUTER:  # It has the routes of its file, and no others.
+        kinds = [evidence.old.definitions[each].kind for each in evidence.old_by_module[place.module]]
+        if 2 * evidence.routes[place.module][candidate.module] < kinds.count("function"):
+            return False
     if definition.kind == "value":
         is_state = place.name.startswith("_") and not place.name.isupper()  # such as ``_patched = False``
         telling = distinctive or (unique and not is_state)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aliasing.catalog.stints import Link, Place
-from aliasing.survey.errors import SurveyError
+from aliasing.catalog.periods import Link, Place
+from aliasing.errors import CommandError
 
 SHIPPED = Path(__file__).with_name("overrides.tsv")
 
@@ -33,7 +33,7 @@ def read_overrides(path: Path = SHIPPED) -> Overrides:
         if line and not line.startswith("#"):
             fields = line.split("\t")
             if len(fields) != 5 or not all(fields) or not _add(overrides, *fields[:4]):
-                raise SurveyError(f"{path}:{number}: expected an action, a place, a release, a value and a reason")
+                raise CommandError(f"{path}:{number}: expected an action, a place, a release, a value and a reason")
     return overrides
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import takewhile
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 
 _PLATFORMS = frozenset({"amd", "cpu", "cuda", "nvidia", "rocm", "tpu", "xpu"})
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.survey.evidence import Evidence
 from aliasing.survey.namesakes import MARGIN
 from aliasing.survey.platforms import narrows_platform

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.survey.evidence import is_model_file
 from aliasing.survey.fingerprint import body_likeness
 from aliasing.survey.namesakes import DISTINCTIVE_SIZE

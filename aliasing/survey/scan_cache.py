@@ -12,15 +12,26 @@ from pathlib import Path
 from aliasing.environment import cache_root
 from aliasing.survey.scan import Scan, scan
 
+_OWN_FILES = ("fingerprint", "forwarding", "scan")
 #: A change to any of these makes every stored scan stale.
-_SCANNER_FILES = ("fingerprint.py", "forwarding.py", "lazy.py", "references.py", "scan.py")
+_SCANNER_FILES = (
+    "source/*.py",
+    "plan/signatures.py",
+    "survey/fingerprint.py",
+    "survey/forwarding.py",
+    "survey/scan.py",
+)
+
+
+def our_code(*patterns: str) -> bytes:
+    package = Path(__file__).parent.parent
+    return b"".join(path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern)))
 
 
 @contextmanager
 def cached_scanner() -> Iterator[Callable[[bytes], Scan]]:
     """A ``scan`` that remembers. Each result is stored at once, so an interrupted run loses nothing."""
-    scanner = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SCANNER_FILES))
-    path = Path(cache_root(), "scans", f"{scanner.hexdigest()[:16]}.sqlite")
+    path = Path(cache_root(), "scans", f"{hashlib.sha256(our_code(*_SCANNER_FILES)).hexdigest()[:16]}.sqlite")
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
         database.execute("PRAGMA journal_mode = WAL")

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from aliasing.catalog.stints import IMPORTED, Place
-from aliasing.survey.errors import SurveyError
+from aliasing.catalog.periods import IMPORTED, Place
+from aliasing.errors import CommandError
+from aliasing.source.references import HERE
 from aliasing.survey.fingerprint import Fingerprint
+from aliasing.survey.interfaces import Interfaces
 from aliasing.survey.platforms import is_for_one_platform, platform_variants
-from aliasing.survey.references import HERE
 from aliasing.survey.scan import Binding, Scan, scan
 
 ROOT = "vllm"
@@ -32,6 +34,7 @@ class Snapshot:
     modules: dict[str, str] = field(default_factory=dict)  # to "module" or "package"
     definitions: dict[Place, Definition] = field(default_factory=dict)
     imports: dict[Place, Place] = field(default_factory=dict)  # to a definition, a module, or a place outside vLLM
+    facts: dict[Place, frozenset[str]] = field(default_factory=dict)  # of each function and class
     offered: set[Place] = field(default_factory=set)  # imports that are there for others to use
     unreadable: dict[str, str] = field(default_factory=dict)  # modules, with what is wrong with them
 
@@ -47,7 +50,7 @@ def is_within(module: str, package: str) -> bool:
 def take_snapshot(package_dir: Path, ignored: Iterable[str] = (), scanner: Callable[[bytes], Scan] = scan) -> Snapshot:
     """Survey the ``vllm`` folder ``package_dir``, but for the modules and packages ``ignored``."""
     if not (package_dir / "__init__.py").is_file():
-        raise SurveyError(f"{package_dir} is not a package")
+        raise CommandError(f"{package_dir} is not a package")
     snapshot, scans, skipped = Snapshot(), {}, tuple(f"{module}." for module in ignored)
     for module, path in _source_files(package_dir):
         if f"{module}.".startswith(skipped):
@@ -86,6 +89,10 @@ class _Linker:
         for module in self._scans:
             for name in self._names(module):
                 self._denote(Place(module, name))
+        shapes = {place: self._names(place.module)[place.name].shape for place in self._snapshot.definitions}
+        interfaces = Interfaces(shapes, self._follow)
+        facts = {place: frozenset(map(sys.intern, interfaces.facts(place))) for place in shapes}
+        self._snapshot.facts = {place: found for place, found in facts.items() if found}
 
     def _names(self, module: str) -> dict[str, Binding]:
         """The module's bindings, star imports included."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
 
-from aliasing.catalog.stints import Place
+from aliasing.catalog.periods import Place
 from aliasing.survey.evidence import Evidence, grouped
 
 

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 
 from aliasing.cli import main
-from aliasing.tools import pth
+from aliasing.commands import pth
 from tests.activation.test_start_up import IS_ACTIVE
 
 

@@ -4,14 +4,14 @@ import pytest
 
 from tests.support.environments import make_venv
 
-IS_ACTIVE = "import sys; print(any(type(finder).__name__ == 'Doorman' for finder in sys.meta_path))"
+IS_ACTIVE = "import sys; print(any(type(finder).__name__ == 'ImportHook' for finder in sys.meta_path))"
 
 
 def test_it_loads_only_its_own_three_modules_and_says_nothing(venv):
     done = venv(
         "-c", "import sys; before = set(sys.modules); import aliasing; print(sorted(set(sys.modules) - before))"
     )
-    assert (done.stdout, done.stderr) == ("['aliasing', 'aliasing.doorman', 'aliasing.environment']\n", "")
+    assert (done.stdout, done.stderr) == ("['aliasing', 'aliasing.environment', 'aliasing.hook']\n", "")
 
 
 def test_with_no_vllm_the_error_is_the_usual_one(venv):

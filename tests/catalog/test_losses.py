@@ -1,14 +1,14 @@
+from aliasing import resolvers
+from aliasing.catalog.periods import Place
 from aliasing.catalog.rules import CatalogRules
-from aliasing.catalog.stints import Place
-from aliasing.compat import resolvers
 
 
 def test_the_index_says_what_the_lineages_do():
     resolver = resolvers.for_release("0.13.0")
     rules = CatalogRules(lambda: resolver)
     seen = set()
-    for stint in resolver.catalog.block("vllm") + resolver.catalog.block("vllm.lora"):
-        module = str(stint.place).replace(":", ".")
+    for period in resolver.catalog.block("vllm") + resolver.catalog.block("vllm.lora"):
+        module = str(period.place).replace(":", ".")
         if resolver.tree.has(Place(module)):
             rows = resolver.catalog.block(module)
             names = dict.fromkeys(row.place.name for row in rows if resolver.is_in_force(row))

@@ -2,12 +2,12 @@
 
 import pytest
 
+from aliasing import resolvers
 from aliasing.catalog import learned
 from aliasing.catalog.messages import why_missing
-from aliasing.catalog.stints import Place, header, parse_stints
+from aliasing.catalog.periods import Place, header, parse_periods
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
-from aliasing.compat import resolvers
 
 LINEAGES = """
 vllm.a
@@ -117,7 +117,7 @@ LEARNED = [
 def taught(install):
     resolver = install("3.0", "4.0", c="Back", d="Renamed")
     assert "aliasing learn" in why_missing(resolver.resolve(Place("vllm.a", "Twice")), resolver)
-    return learned.save(resolver.tree, "3.0", parse_stints(LEARNED))
+    return learned.save(resolver.tree, "3.0", parse_periods(LEARNED), "")
 
 
 def test_learned_rows_extend_known_lineages(install, taught, capsys):

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import pytest
 
+from aliasing.source.files import read_source
 from aliasing.survey.fetch import source_tree
-from aliasing.tools.analysis.sources import read_source
 from scripts import engines
 from tests.support.commands import RELEASE, brief, commands  # noqa: F401
 from tests.support.engine import DATA, PROGRAMS

@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from aliasing.survey.build import build
-from aliasing.survey.files import read_releases, read_stints
+from aliasing.survey.files import read_periods, read_releases
 from aliasing.survey.overrides import Overrides
 from tests.survey.lineages import Lineages
 
@@ -33,11 +33,11 @@ def survey(tree, tmp_path, monkeypatch):
     def run(*releases, overrides=None):
         trees = {str(number): tree(files) for number, files in enumerate(releases, 1)}
         build(list(trees), trees.get, overrides or Overrides(), tmp_path / "data")
-        return Lineages(read_stints(tmp_path / "data"), trees)
+        return Lineages(read_periods(tmp_path / "data"), trees)
 
     return run
 
 
 @pytest.fixture(scope="session")
 def shipped():
-    return Lineages(read_stints(), [release.version for release in read_releases()])
+    return Lineages(read_periods(), [release.version for release in read_releases()])

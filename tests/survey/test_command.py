@@ -8,11 +8,11 @@ import threading
 
 import pytest
 
+from aliasing.errors import CommandError
 from aliasing.survey import scan_cache
 from aliasing.survey.__main__ import main
-from aliasing.survey.errors import SurveyError
 from aliasing.survey.fetch import published_versions, source_tree
-from aliasing.survey.files import read_releases, read_stints
+from aliasing.survey.files import read_periods, read_releases
 from tests.survey.bodies import function
 from tests.survey.lineages import Lineages
 
@@ -60,7 +60,7 @@ def test_only_the_packages_python_files_are_kept_and_fetched_once(index):
 
 def test_damaged_download_leaves_nothing_behind(index, tmp_path):
     (index / "vllm-0.1.9.tar.gz").write_bytes(b"cut short")
-    with pytest.raises(SurveyError, match=r"cannot download vllm-0\.1\.9"):
+    with pytest.raises(CommandError, match=r"cannot download vllm-0\.1\.9"):
         source_tree("0.1.9")
     assert list((tmp_path / "cache" / "sources").iterdir()) == []
 
@@ -68,7 +68,7 @@ def test_damaged_download_leaves_nothing_behind(index, tmp_path):
 def test_command_is_deterministic_and_parses_nothing_twice(index, tmp_path, monkeypatch, capsys):
     assert main(["--since", "0.1.9", "--out", str(tmp_path / "one")]) == 0
     assert "[3/3] vllm 0.1.11" in capsys.readouterr().err
-    catalog = Lineages(read_stints(tmp_path / "one"), published_versions())
+    catalog = Lineages(read_periods(tmp_path / "one"), published_versions())
     assert catalog.now("vllm.a:f") == "vllm.c:f"
 
     shutil.rmtree(tmp_path / "cache" / "checkpoints")
@@ -84,7 +84,7 @@ def test_new_release_is_added_without_matching_the_others_again(index, tmp_path,
     capsys.readouterr()
     assert main(["--since", "0.1.9", "--out", str(tmp_path / "out")]) == 0
     assert [line for line in capsys.readouterr().err.splitlines() if line.startswith("[")] == ["[3/3] vllm 0.1.11"]
-    assert Lineages(read_stints(tmp_path / "out"), published_versions()).now("vllm.a:f") == "vllm.c:f"
+    assert Lineages(read_periods(tmp_path / "out"), published_versions()).now("vllm.a:f") == "vllm.c:f"
 
 
 @pytest.mark.parametrize(

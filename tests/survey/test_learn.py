@@ -1,10 +1,10 @@
 import pytest
 
-from aliasing.catalog.stints import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Place, Stint
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Period, Place
+from aliasing.errors import CommandError
 from aliasing.survey.build import build
-from aliasing.survey.errors import SurveyError
 from aliasing.survey.fetch import source_tree
-from aliasing.survey.files import read_releases, read_stints
+from aliasing.survey.files import read_periods, read_releases
 from aliasing.survey.learn import learn
 from aliasing.survey.overrides import read_overrides
 from tests.survey.bodies import function, klass
@@ -14,15 +14,15 @@ F, G, A = function("f"), function("g"), klass("A")
 
 
 def overlaid(data_dir, base, rows):
-    stints = {(stint.place, stint.kind, stint.first): stint for stint in [*read_stints(data_dir), *rows]}
+    periods = {(period.place, period.kind, period.first): period for period in [*read_periods(data_dir), *rows]}
     versions = [release.version for release in read_releases(data_dir)]
     versions.insert(versions.index(base) + 1, INSTALLED)
-    return Lineages(stints.values(), versions)
+    return Lineages(periods.values(), versions)
 
 
 @pytest.fixture
 def learned(tree, tmp_path):
-    return lambda files, base: learn(tree(files) / "vllm", base, tmp_path / "data")
+    return lambda files, base: learn(tree(files) / "vllm", base, tmp_path / "data")[0]
 
 
 def test_known_release_teaches_nothing(survey, learned):
@@ -34,9 +34,9 @@ def test_known_release_teaches_nothing(survey, learned):
 def test_rows_replace_what_left_and_add_what_came(survey, learned):
     survey({"a.py": F + G + A, "b.py": ""})
     assert set(learned({"a.py": G, "b.py": F}, "1")) == {
-        Stint(Place("vllm.a", "f"), "function", "1", "1", Link(Place("vllm.b", "f"), INSTALLED)),
-        Stint(Place("vllm.a", "A"), "class", "1", "1"),
-        Stint(Place("vllm.b", "f"), "function", INSTALLED),
+        Period(Place("vllm.a", "f"), "function", "1", "1", Link(Place("vllm.b", "f"), INSTALLED)),
+        Period(Place("vllm.a", "A"), "class", "1", "1"),
+        Period(Place("vllm.b", "f"), "function", INSTALLED),
     }
 
 
@@ -67,16 +67,16 @@ def test_unparsable_file_has_lost_nothing(survey, learned):
 
 def test_errors(survey, learned, tmp_path):
     survey({"a.py": F})
-    with pytest.raises(SurveyError, match="no release 7"):
+    with pytest.raises(CommandError, match="no release 7"):
         learned({}, "7")
-    with pytest.raises(SurveyError, match="not a package"):
+    with pytest.raises(CommandError, match="not a package"):
         learn(tmp_path / "nowhere", "1", tmp_path / "data")
     fingerprints = tmp_path / "data" / "fingerprints.tsv"
     fingerprints.write_text(fingerprints.read_text().splitlines()[0] + "\n")
-    with pytest.raises(SurveyError, match="not those of this catalog"):
+    with pytest.raises(CommandError, match="not those of this catalog"):
         learned({}, "1")
     fingerprints.unlink()
-    with pytest.raises(SurveyError, match="cannot read the catalog"):
+    with pytest.raises(CommandError, match="cannot read the catalog"):
         learned({}, "1")
 
 
@@ -84,18 +84,18 @@ def test_errors(survey, learned, tmp_path):
 def test_withheld_releases_are_recovered(shipped, tmp_path):
     base, newest = "0.32.0", "0.35.0"
     build([base], source_tree, read_overrides(), tmp_path)
-    learned = overlaid(tmp_path, base, learn(source_tree(newest) / "vllm", base, tmp_path))
+    learned = overlaid(tmp_path, base, learn(source_tree(newest) / "vllm", base, tmp_path)[0])
 
     moves, recovered, contradicted = 0, 0, []
-    for stint in read_stints(tmp_path):
-        if stint.kind in {*DEFINED_KINDS, *MODULE_KINDS, IMPORTED} and not shipped.at(stint.place, newest):
-            known = shipped.end(shipped.at(stint.place, base), newest)
-            found = learned.end(learned.at(stint.place, base))
-            if stint.kind != IMPORTED and known:  # most imports are trivially right, and would flatter the share
+    for period in read_periods(tmp_path):
+        if period.kind in {*DEFINED_KINDS, *MODULE_KINDS, IMPORTED} and not shipped.at(period.place, newest):
+            known = shipped.end(shipped.at(period.place, base), newest)
+            found = learned.end(learned.at(period.place, base))
+            if period.kind != IMPORTED and known:  # most imports are trivially right, and would flatter the share
                 moves += 1
                 recovered += found == known
             if found not in (None, known):
-                contradicted.append((str(stint.place), str(found), str(known)))
+                contradicted.append((str(period.place), str(found), str(known)))
     print(f"{recovered} of {moves} moves recovered")
     assert contradicted == []
     assert recovered >= 0.9 * moves > 0

@@ -1,9 +1,9 @@
-"""The rows themselves: spans, kinds, links, hints, landmarks and overrides."""
+"""The rows themselves: spans, kinds, links, hints, markers and overrides."""
 
 import pytest
 
-from aliasing.catalog.stints import Link, Place, Release, Stint
-from aliasing.survey.errors import SurveyError
+from aliasing.catalog.periods import Link, Period, Place, Release
+from aliasing.errors import CommandError
 from aliasing.survey.files import read_releases
 from aliasing.survey.overrides import read_overrides
 from tests.survey.bodies import function, klass
@@ -15,10 +15,10 @@ def test_move_that_leaves_an_import_behind(survey):
     catalog = survey({"a.py": F}, {"a.py": "from .b import f", "b.py": F}, {"a.py": "", "b.py": F})
     old, new = Place("vllm.a", "f"), Place("vllm.b", "f")
     assert catalog.by_place[old] == [
-        Stint(old, "function", "1", "1", Link(new, "2")),
-        Stint(old, "import", "2", "2", Link(new, "2")),
+        Period(old, "function", "1", "1", Link(new, "2")),
+        Period(old, "import", "2", "2", Link(new, "2")),
     ]
-    assert catalog.by_place[new] == [Stint(new, "function", "2")]
+    assert catalog.by_place[new] == [Period(new, "function", "2")]
 
 
 def test_open_import_links_to_the_definition_not_to_a_re_export(survey):
@@ -26,29 +26,29 @@ def test_open_import_links_to_the_definition_not_to_a_re_export(survey):
     assert catalog.at(Place("vllm.b", "h"), "1").successor == Link(Place("vllm.p.a", "f"), "1")
 
 
-def test_change_of_kind_begins_a_stint(survey):
+def test_change_of_kind_begins_a_period(survey):
     catalog = survey({"a.py": A}, {"a.py": function("A", "x")}, {"a.py": function("AFactory", "x")})
     place = Place("vllm.a", "A")
     assert catalog.by_place[place] == [
-        Stint(place, "class", "1", "1", Link(place, "2")),
-        Stint(place, "function", "2", "2", Link(Place("vllm.a", "AFactory"), "3")),
+        Period(place, "class", "1", "1", Link(place, "2")),
+        Period(place, "function", "2", "2", Link(Place("vllm.a", "AFactory"), "3")),
     ]
 
 
 def test_module_that_becomes_a_package(survey):
     catalog = survey({"a.py": F}, {"a/__init__.py": F, "a/bare/b.py": G})
-    assert [(stint.kind, stint.last) for stint in catalog.by_place[Place("vllm.a")]] == [
+    assert [(period.kind, period.last) for period in catalog.by_place[Place("vllm.a")]] == [
         ("module", "1"),
         ("package", None),
     ]
-    assert [(stint.first, stint.last) for stint in catalog.by_place[Place("vllm.a", "f")]] == [("1", None)]
+    assert [(period.first, period.last) for period in catalog.by_place[Place("vllm.a", "f")]] == [("1", None)]
     assert catalog.at(Place("vllm.a.bare"), "2").kind == "package"
     assert catalog.at(Place("vllm.a", "bare"), "2").kind == "submodule"
 
 
 def test_imports_that_are_not_recorded(survey):
     catalog = survey({"a.py": "import os\nfrom torch import nn\n" + F, "models/m.py": "from vllm.a import f"})
-    assert [stint for stint in catalog.by_link.values() if stint.kind == "import"] == []
+    assert [period for period in catalog.by_link.values() if period.kind == "import"] == []
 
 
 def test_v1_twin_is_a_hint_at_its_latest_home(survey):
@@ -59,12 +59,12 @@ def test_v1_twin_is_a_hint_at_its_latest_home(survey):
 
 def test_library_namesake_that_vllm_switched_to_is_a_hint(survey):
     catalog = survey({"a.py": A, "user.py": "from .a import A"}, {"user.py": "from transformers import A"})
-    assert catalog.at(Place("vllm.a", "A"), "1") == Stint(
+    assert catalog.at(Place("vllm.a", "A"), "1") == Period(
         Place("vllm.a", "A"), "class", "1", "1", None, "transformers.A"
     )
 
 
-def test_landmarks_last_until_the_next_ones(survey, tmp_path):
+def test_markers_last_until_the_next_ones(survey, tmp_path):
     files = {"a.py": "", "p/__init__.py": ""}
     survey(files, {**files, "brief.py": "", "b.py": ""}, {**files, "b.py": ""}, {**files, "b.py": "", "c.py": ""})
     assert read_releases(tmp_path / "data") == [
@@ -128,10 +128,10 @@ def test_new_override_is_not_hidden_by_a_checkpoint(survey, overrides):
     ],
 )
 def test_bad_override_stops_the_survey(survey, overrides, line, message):
-    with pytest.raises(SurveyError, match=message):
+    with pytest.raises(CommandError, match=message):
         survey({"a.py": F + G}, {"a.py": G}, overrides=overrides(line))
 
 
 def test_unparsable_release_stops_the_survey(survey):
-    with pytest.raises(SurveyError, match=r"cannot read .*a\.py"):
+    with pytest.raises(CommandError, match=r"cannot read .*a\.py"):
         survey({"a.py": "def ("})

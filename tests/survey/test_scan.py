@@ -3,7 +3,11 @@ import textwrap
 import pytest
 
 from aliasing.survey.fingerprint import body_likeness
-from aliasing.survey.scan import scan, top_level_names
+from aliasing.survey.scan import scan
+
+
+def top_level_names(source):
+    return {name: binding.kind for name, binding in scan(source).bindings.items()}
 
 
 @pytest.mark.parametrize(

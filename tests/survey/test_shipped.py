@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import aliasing.catalog
-from aliasing.catalog.stints import DEFINED_KINDS, IMPORTED, Place, format_stints, header
-from aliasing.survey.files import read_definitions, read_releases, read_stints
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, Place, format_periods, header
+from aliasing.survey.files import read_definitions, read_periods, read_releases
 from aliasing.survey.overrides import read_overrides
 from tests.survey.plain_moves import plain_moves
 
@@ -102,7 +102,7 @@ def test_is_removed_in_an_earlier_release(shipped, name, version):
 
 
 def test_fused_moe_changed_kind(shipped):
-    spans = [(stint.kind, stint.last) for stint in shipped.by_place[Place(f"vllm.{MOE}", "FusedMoE")]]
+    spans = [(period.kind, period.last) for period in shipped.by_place[Place(f"vllm.{MOE}", "FusedMoE")]]
     assert spans == [("class", "0.23.0"), ("function", "0.26.0")]
 
 
@@ -135,22 +135,22 @@ def test_audited_names_are_as_labelled(shipped):
 
 def test_file_is_sorted_and_reads_back():
     text = (Path(aliasing.catalog.__file__).with_name("data") / "lineages.tsv").read_text(encoding="ascii")
-    assert header("lineages") + "".join(format_stints(read_stints())) == text
+    assert header("lineages") + "".join(format_periods(read_periods())) == text
 
 
-def test_every_link_leads_to_a_stint_and_no_lineage_loops(shipped):
-    for stint in shipped.by_link.values():
-        assert stint.kind != IMPORTED or stint.successor, stint
+def test_every_link_leads_to_a_period_and_no_lineage_loops(shipped):
+    for period in shipped.by_link.values():
+        assert period.kind != IMPORTED or period.successor, period
         seen = set()
-        while stint.successor and stint.successor.first:
-            assert stint.successor not in seen, stint
-            seen.add(stint.successor)
-            stint = shipped.by_link[stint.successor]
+        while period.successor and period.successor.first:
+            assert period.successor not in seen, period
+            seen.add(period.successor)
+            period = shipped.by_link[period.successor]
 
 
-def test_landmarks_are_new_in_their_release(shipped):
+def test_markers_are_new_in_their_release(shipped):
     for release in read_releases():
-        for module in release.landmarks:
+        for module in release.markers:
             first = shipped.by_place[Place(module)][0]
             assert (first.kind, first.first) == ("module", release.version)
 
@@ -161,9 +161,9 @@ def test_overrides_and_fingerprints_are_those_of_the_catalog(shipped):
         for place, successor in decided.items():
             if (place, last) in overrides.returns:
                 successor = overrides.returns[place, last].place
-            stint = shipped.at(place, last)
-            assert (stint.last, stint.successor and stint.successor.place) == (last, successor)
-    current = [stint for stint in shipped.by_link.values() if stint.kind in DEFINED_KINDS and not stint.last]
+            period = shipped.at(place, last)
+            assert (period.last, period.successor and period.successor.place) == (last, successor)
+    current = [period for period in shipped.by_link.values() if period.kind in DEFINED_KINDS and not period.last]
     assert len(read_definitions(None, current)) == len(current)
 
 
@@ -171,7 +171,7 @@ def test_overrides_and_fingerprints_are_those_of_the_catalog(shipped):
 @pytest.mark.parametrize("old", ["0.8.5", "0.10.2", "0.13.0", "0.32.0"])
 def test_plain_moves_are_found(shipped, old):
     moves = plain_moves(old, NEWEST)
-    closed = tuple(f"{stint.place}." for stint in shipped.by_link.values() if stint.closed)
+    closed = tuple(f"{period.place}." for period in shipped.by_link.values() if period.closed)
     missed = [
         (module, name, home)
         for module, name, home in moves

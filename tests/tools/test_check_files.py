@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from aliasing.tools.analysis.sources import LARGEST_CODE
+from aliasing.source.files import LARGEST_CODE
 
 SERVED = "from vllm.lora.models import LoRAModel\n"
 CODE = "# é\nif größe:\n\tx = 'é'; from vllm.lora.models import LoRAModel\n"

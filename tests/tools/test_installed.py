@@ -2,10 +2,6 @@
 
 import pytest
 
-from aliasing.catalog.stints import Place
-from aliasing.catalog.store import Catalog
-from aliasing.compat.registry import ADAPTERS
-from aliasing.tools.analysis import adapters, member_history, member_survey
 from tests.support.commands import brief
 
 STAND_IN = {
@@ -113,24 +109,3 @@ def test_stubs_replace_their_own_files_and_no_others(installed):
     there = [(out / name).exists() for name in ("torch.pyi", "vllm/stale", "vllm/lora/__init__.pyi")]
     assert there == [True, False, True]
     assert not list(out.rglob("*.py"))  # which would hide vLLM from Python itself
-
-
-def test_member_history_is_read_from_source_text():
-    def release(text):
-        return {Place("vllm.a", name): members for name, members in member_survey.classes_in(text)}
-
-    old = 'class A(\n    Generic[T],\n):\n    """\n    gone: in a docstring\n    """\n    size: int\n\n'
-    old += "    def f(\n        self,\n        a: dict[str, int] = {},  # why\n    ) -> None:\n        pass\n"
-    new = "class A(Generic[T]):\n    async def f(self, b):\n        pass\n"
-    rows = member_survey.history([("1", release(old)), ("2", release(old)), ("3", release(new))])
-    assert list(rows) == ["vllm.a\n", "\tA\tf.a-2\tf.b+2\tsize-2\n"]
-
-
-def test_member_history_reaches_the_catalogs_newest_release():
-    with open(member_history.PATH, encoding="utf-8") as file:
-        title = file.readline()
-    assert f"up to {Catalog().releases[-1].version}," in title, f"run: python -m {member_survey.__name__}"
-
-
-def test_each_form_that_is_called_adapted_has_an_adapter():
-    assert {form.topic for form in adapters.FORMS} <= {adapter.function.partition(":")[0] for adapter in ADAPTERS}

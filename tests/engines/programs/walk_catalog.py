@@ -9,9 +9,9 @@ import json
 import os
 import sys
 
+from aliasing import resolvers
 from aliasing.catalog.parameters import PATH, ParameterChanges, Reorder
-from aliasing.catalog.stints import SUBMODULE, Place
-from aliasing.compat import resolvers
+from aliasing.catalog.periods import SUBMODULE, Place
 from aliasing.session import SESSION
 
 resolver = SESSION.resolver()
@@ -24,7 +24,7 @@ def load(module):
     if module not in unloadable:
         try:
             return importlib.import_module(module)
-        except Exception as error:  # noqa: BLE001  Any error is a result, and the test judges each.
+        except Exception as error:  # noqa: BLE001  Any error is a result, and the test context each.
             unloadable[module] = f"{type(error).__name__}: {error}"[:400]
     return None
 
@@ -113,7 +113,7 @@ if load("vllm.platforms").current_platform.is_cpu():
     # Other platforms import these kernels. Where the CPU has loaded another variant of them, that aborts the process.
     sys.modules.setdefault("vllm._C", None)
 
-ended = (stint.place for stint in resolver.catalog if stint.kind != SUBMODULE and resolver.has_ended(stint))
+ended = (period.place for period in resolver.catalog if period.kind != SUBMODULE and resolver.has_ended(period))
 served = [answer for answer in map(resolver.resolve, dict.fromkeys(ended)) if answer.is_served]
 served = [answer for answer in served if answer.place.module != "vllm.envs"]  # It has an adapter of its own.
 served = [answer for answer in served if resolver.resolve(Place(answer.place.module)).status in ("present", "served")]

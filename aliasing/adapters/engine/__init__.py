@@ -1,0 +1,1 @@
+"""Building an engine: its arguments, flags and variables."""

@@ -1,0 +1,1 @@
+"""Out-of-tree model files, and what they call."""

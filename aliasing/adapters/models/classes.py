@@ -1,0 +1,126 @@
+"""Out-of-tree model classes, as the registry meets them.
+
+``get_input_embeddings`` became ``embed_input_ids`` in vLLM 0.11.1, and the registry rejects a class without that.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from types import FunctionType
+from typing import Any, NoReturn
+
+from aliasing import notices
+from aliasing.imports.locate import is_part_of
+from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.wrappers import Function, wrap_method, wraps
+
+_OLD, _NEW = "get_input_embeddings", "embed_input_ids"
+_OURS = "_aliasing_model_files"
+
+
+def adapt_inspection(model_info: Found, edits: Edits) -> None:
+    def before_inspection(inspect_class: Function) -> Function:
+        return wraps(inspect_class)(lambda model: inspect_class(_adapt_class(model, edits)))
+
+    _require_rename()
+    wrap_method(model_info.value, "from_model_cls", edits, before_inspection)
+
+
+def adapt_loading(lazy_model: Found, edits: Edits) -> None:
+    def after_loading(load: Function) -> Function:
+        return wraps(load)(lambda self: _adapt_class(load(self), edits))
+
+    _require_rename()
+    wrap_method(lazy_model.value, "load_model_cls", edits, after_loading)
+    wrap_method(lazy_model.value, "_load_modelinfo_from_cache", edits, _without_rejections)
+
+
+def _require_rename() -> None:
+    if not hasattr(sys.modules["vllm.model_executor.models.interfaces_base"].VllmModel, _NEW):
+        raise NotNeeded(f"this vLLM still calls {_OLD}")
+
+
+def _without_rejections(load: Function) -> Function:
+    """The registry caches its verdict on a file, and may have reached it in a run without aliasing."""
+
+    @wraps(load)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        info = load(self, *args, **kwargs)
+        usable = info is None or info.is_text_generation_model or info.is_pooling_model
+        return info if usable or self.module_name.startswith("vllm.") else None
+
+    return wrapper
+
+
+def _is_vllms(cls: type) -> bool:
+    """A model file may be loaded under vLLM's name, for its relative imports."""
+    return is_part_of("vllm", getattr(sys.modules.get(cls.__module__), "__dict__", {}))
+
+
+def _adapt_class(cls: type, edits: Edits) -> type:
+    if _is_vllms(cls) or hasattr(vars(cls).get("__init__"), _OURS):
+        return cls
+    is_old = _serve_new_name(cls, edits) or any(map(_has_old_logits, cls.__mro__))
+    if not hasattr(cls, _NEW):  # It was optional.
+        edits.set(cls, _NEW, _cannot_embed)
+    init = cls.__init__  # type: ignore[misc]
+
+    @wraps(init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        from aliasing.adapters.models import rope_config
+
+        with rope_config.restored(scaling_too=is_old):
+            init(self, *args, **kwargs)
+        kinds = {type(part) for part in self.modules()}
+        if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:
+            for kind in kinds:
+                _serve_old_name(kind, edits)
+
+    setattr(__init__, _OURS, True)
+    edits.set(cls, "__init__", __init__)
+    return cls
+
+
+def _has_old_logits(cls: type) -> bool:
+    method = vars(cls).get("compute_logits")
+    if not isinstance(method, FunctionType) or _is_vllms(cls):
+        return False
+    return "sampling_metadata" in inspect.signature(inspect.unwrap(method)).parameters
+
+
+def _serve_new_name(cls: type, edits: Edits) -> bool:
+    """Whether any of its classes has the old method. Also where it overrides one that vLLM has renamed."""
+    old = [base for base in cls.__mro__ if _embeds_the_old_way(base)]
+    for base in old:
+        if _NEW not in vars(base):
+            notices.legacy_use(f"{base.__name__}.{_OLD}", _NEW)
+            edits.set(base, _NEW, _embed_input_ids)
+    return bool(old)
+
+
+def _embeds_the_old_way(cls: type) -> bool:
+    method = vars(cls).get(_OLD)
+    if not isinstance(method, FunctionType) or _is_vllms(cls):
+        return False
+    if vars(cls).get(_NEW, _embed_input_ids) is not _embed_input_ids:
+        return False
+    # In transformers it takes nothing, and returns the layer.
+    return len(inspect.signature(method).parameters) > 1 and not cls.__module__.startswith("transformers.")
+
+
+def _serve_old_name(cls: type, edits: Edits) -> None:
+    """For a legacy model that extends or contains one of vLLM's, and calls it by the old name."""
+    for base in cls.__mro__:
+        if vars(base).get("_is_protocol"):  # It would then demand the old name of every model.
+            continue
+        if _is_vllms(base) and _NEW in vars(base) and _OLD not in vars(base):
+            edits.set(base, _OLD, vars(base)[_NEW])
+
+
+def _embed_input_ids(self: Any, *args: Any, **kwargs: Any) -> Any:
+    return self.get_input_embeddings(*args, **kwargs)
+
+
+def _cannot_embed(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(f"{type(self).__name__} has neither {_NEW} nor {_OLD}")

@@ -1,0 +1,1 @@
+"""Requests, and the server classes that take them."""

@@ -1,0 +1,194 @@
+"""Goes through one file, knowing at each node its scope and what guards it. Subclasses judge the uses."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from aliasing.analysis import guards, logits
+from aliasing.analysis.calls import Calls
+from aliasing.analysis.declared import Declared
+from aliasing.analysis.findings import Outcome
+from aliasing.analysis.guards import Guard
+from aliasing.analysis.library import Library
+from aliasing.analysis.members import Members
+from aliasing.analysis.names import Names
+from aliasing.analysis.project import Project
+from aliasing.analysis.review import Reviewer
+from aliasing.analysis.values import (
+    Evaluator,
+    Value,
+)
+from aliasing.source.files import Source
+from aliasing.source.scopes import Function, Scope, last_name, statements, typing_branch
+
+Located = ast.stmt | ast.expr | ast.alias | ast.keyword
+
+_LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
+_NODES = [kind for base in ast.AST.__subclasses__() for kind in (base, *base.__subclasses__())]
+_WORTH_A_VISIT = frozenset(kind for kind in _NODES if not issubclass(kind, _LEAVES))
+
+
+class Use(NamedTuple):
+    node: Located
+    outcome: Outcome
+    guarded: bool
+    rename: str | None = None  # for a keyword
+
+
+class Context:
+    """What is shared by all the files of a run."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.drift = Reviewer(library.history).drift
+        self.project = Project()
+        self.evaluator = Evaluator(library, self.project)
+        self.declared = Declared(self.evaluator)
+        self.names = Names(self.evaluator, self.declared)
+        self.members = Members(self.evaluator, self.declared)
+        self.calls = Calls(self.evaluator, self.declared)
+
+
+class Traversal(ast.NodeVisitor):
+    def __init__(self, source: Source, context: Context, is_for_vllm: bool) -> None:
+        self.source = source
+        self.uses: list[Use] = []
+        self._context = context
+        self._library = context.library
+        self._evaluator = context.evaluator
+        self._is_for_vllm = is_for_vllm
+        self._checks_logits = "logits" in source.text and logits.metadata_is_gone(context.library)
+        self._scope = Scope.of_file(source)
+        self._guard = Guard(branch=source.path.endswith(".pyi"))
+        self._probes = 0
+        self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
+        self._mentions_version = "version" in source.text.lower()
+        self._has_lazy_annotations = any(
+            isinstance(node, ast.ImportFrom) and node.module == "__future__" and alias.name == "annotations"
+            for node in source.tree.body
+            for alias in getattr(node, "names", ())
+        )
+
+    def _add(self, node: Located, outcome: Outcome | None, rename: str | None = None) -> None:
+        if outcome is not None:
+            self.uses.append(Use(node, outcome, self._guard.covers(outcome.error), rename))
+
+    def _values(self, node: ast.AST | None) -> list[Value]:
+        return self._evaluator.evaluate(node, self._scope)
+
+    def generic_visit(self, node: ast.AST) -> None:
+        """As the base class's, but it passes over constants, operators and contexts, which are half of all nodes."""
+        for field in node._fields:
+            value = getattr(node, field, None)
+            for child in value if type(value) is list else (value,):
+                if type(child) in _WORTH_A_VISIT:
+                    self.visit(child)  # type: ignore[arg-type]
+
+    def _visit(self, nodes: Iterable[ast.AST | None]) -> None:
+        for node in filter(None, nodes):
+            self.visit(node)
+
+    @contextlib.contextmanager
+    def _within(self, guard: Guard, scope: Scope | None = None) -> Iterator[None]:
+        before = self._guard, self._scope
+        self._guard, self._scope = guard, scope or self._scope
+        yield
+        self._guard, self._scope = before
+
+    def _branch(self, is_guarded: bool) -> contextlib.AbstractContextManager[None]:
+        return self._within(self._guard._replace(branch=self._guard.branch or is_guarded))
+
+    def visit_FunctionDef(self, node: Function) -> None:
+        self._visit([*node.decorator_list, node.args])
+        self._annotation(node.returns)
+        # The body runs later, outside any handler that surrounds the definition.
+        with self._within(Guard(self._guard.branch), self._scope.child(node)):
+            self._visit(node.body)
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Lambda(self, node: ast.Lambda) -> None:
+        self.visit(node.args)
+        with self._within(Guard(self._guard.branch), self._scope.child(node)):
+            self.visit(node.body)
+
+    def visit_ListComp(self, node: ast.expr) -> None:
+        with self._within(self._guard, self._scope.child(node)):
+            self.generic_visit(node)
+
+    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> None:
+        self._scope.bind(node.target.id, node.value)
+        self.visit(node.value)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> None:
+        self._visit([*node.decorator_list, *node.bases, *node.keywords])
+        with self._within(self._guard, self._scope.child(node)):
+            self._visit(node.body)
+
+    def visit_arg(self, node: ast.arg) -> None:
+        self._annotation(node.annotation)
+
+    def _annotation(self, node: ast.expr | None, is_evaluated: bool = True) -> None:
+        if node is not None:
+            with self._within(self._guard._replace(unevaluated=self._has_lazy_annotations or not is_evaluated)):
+                self.visit(node)
+
+    def visit_If(self, node: ast.If | ast.IfExp) -> None:
+        depends = self._depends_on_vllm(node.test)
+        typing = typing_branch(node.test)
+        for block, is_typing in ((node.body, typing is True), (node.orelse, typing is False)):
+            with self._branch(depends or is_typing):
+                self._visit([block] if isinstance(block, ast.expr) else list(block))
+
+    visit_IfExp = visit_If
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> None:
+        depends = False
+        for value in node.values:
+            with self._branch(depends):
+                depends |= self._depends_on_vllm(value)
+
+    def _depends_on_vllm(self, test: ast.expr) -> bool:
+        """Visit a test, and tell whether it asks for vLLM's version or for a name that this vLLM lacks."""
+        before = self._probes
+        self.visit(test)
+        is_flag = bool(self._flags) and any(getattr(part, "id", None) in self._flags for part in ast.walk(test))
+        return is_flag or self._probes > before or (self._mentions_version and guards.tests_version(test, self._scope))
+
+    def visit_Try(self, node: ast.Try) -> None:
+        before = len(self.uses)
+        with self._within(self._guard.catching(guards.survived(node.handlers))):
+            self._visit(node.body)
+        errors = [use.outcome.error for use in self.uses[before:] if use.outcome.fails and use.outcome.error]
+        if errors:
+            fallbacks = statements(statement for handler in node.handlers for statement in handler.body)
+            self._flags.update(last_name(target) for each in fallbacks for target in getattr(each, "targets", ()))
+        for handler in node.handlers:
+            caught = guards.errors_named(handler.type)
+            self._visit([handler.type])
+            # A fallback is guarded unless it is sure to be needed.
+            with self._branch(
+                issubclass(ModuleNotFoundError, caught) and not any(issubclass(e, caught) for e in errors)
+            ):
+                self._visit(handler.body)
+        with self._branch(bool(errors)):
+            self._visit(node.orelse)
+        self._visit(node.finalbody)
+
+    visit_TryStar = visit_Try  # type: ignore[assignment]
+
+    def visit_With(self, node: ast.With | ast.AsyncWith) -> None:
+        self._visit(node.items)
+        calls = [item.context_expr for item in node.items if last_name(item.context_expr) in ("suppress", "raises")]
+        caught = (
+            error for call in calls for given in getattr(call, "args", ()) for error in guards.errors_named(given)
+        )
+        with self._within(self._guard.catching(caught)):
+            self._visit(node.body)
+
+    visit_AsyncWith = visit_With

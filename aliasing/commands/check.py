@@ -1,0 +1,26 @@
+"""``aliasing check``."""
+
+from __future__ import annotations
+
+from aliasing.analysis import reports
+from aliasing.analysis.analyse import Analysis
+from aliasing.analysis.files import Selection, package_paths
+from aliasing.commands.target import resolver_for
+from aliasing.errors import CommandError
+
+
+def check(paths: list[str], packages: list[str], exclude: list[str], vllm: str | None, style: str, strict: bool) -> int:
+    if not paths and not packages:
+        raise CommandError("check needs a path, or --package NAME")
+    if style == "text":
+        reports.require("rich", "check without --json or --format github")
+    selection = Selection([*paths, *(path for name in packages for path in package_paths(name))], exclude)
+    result = Analysis(selection, resolver_for(vllm)).run(reports.progress if style == "text" else iter)
+    if style == "text":
+        reports.print_text(result)
+    else:
+        print(reports.as_json(result) if style == "json" else "\n".join(reports.as_annotations(result, strict)))
+    if any(finding.blocks or (strict and not finding.guarded) for finding in result.findings):
+        return 1
+    reports.refuse_if_incomplete(result)
+    return 0

@@ -1,0 +1,71 @@
+"""``aliasing explain``, for what is no module or top-level name: a keyword, a member, a flag or a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from aliasing import changes
+from aliasing.catalog.history import Fact, History
+from aliasing.catalog.periods import Place
+from aliasing.plan.change import Change
+from aliasing.plan.signatures import Signature
+
+#: What to print, and whether code that uses the thing works here.
+Story = tuple[str, bool]
+
+
+def declared(owners: list[str], name: str, history: History) -> Iterator[Story]:
+    """``owners`` are the words that stood before the name."""
+    resolver = history.resolver
+    for change in changes.all_changes():
+        if change.name == name and change.form != "name" and _may_own(owners, change):
+            is_made = resolver.catalog.rank(change.last) < resolver.catalog.rank(resolver.position.release)
+            here = _outcome(change) if is_made else "the old form is still there"
+            lines = [change.label, change.message, f"vLLM {resolver.tree.version}: {here}."]
+            yield "\n  ".join(lines), change.action != "refuse" or not is_made
+
+
+def _may_own(owners: list[str], change: Change) -> bool:
+    heirs = [each.name for each in changes.targets() if each.passes_to == change.target.path]
+    words = [*change.target.path.replace(":", ".").split("."), change.method, f"Async{change.target.name}", *heirs]
+    return set(owners[-2:]) <= set(words)
+
+
+def _outcome(change: Change) -> str:
+    if change.action == "note":
+        return "nothing is altered, since a call cannot show which it expects"
+    verb = {"translate": "translates", "drop": "drops", "refuse": "refuses"}[change.action]
+    harmless = f", and accepts {' or '.join(map(repr, change.harmless))} without a word" if change.harmless else ""
+    return f"aliasing {verb} it{harmless}"
+
+
+def from_history(owners: list[str], name: str, history: History) -> list[Story]:
+    """What is lost comes first, and among that a base class before its subclasses."""
+    found = history.search(*owners[-2:]) if owners else history.search(word=name)  # An owner may only inherit it.
+    stories = {}
+    for place in sorted(found, key=lambda place: any(fact.text.startswith("vllm") for fact in history.facts(place))):
+        facts = history.facts(place)
+        own = [fact for fact in facts if fact.member == name]
+        calls = {"": own} if own else {}
+        for fact in () if own else facts:
+            if fact.text.startswith("(") and name in Signature.decode(fact.text).names:
+                calls.setdefault(fact.member, []).append(fact)
+        for method, held in calls.items():
+            label = f"{place}.{name}" if own else f"{'.'.join(filter(None, [str(place), method]))}({name}=)"
+            if not owners or owners[-1] in (place.name, method):
+                stories[label] = _story(label, place, held, bool(own), history)
+    return sorted(stories.values(), key=lambda story: story[1])
+
+
+def _story(label: str, place: Place, held: list[Fact], is_member: bool, history: History) -> Story:
+    end = max(held, key=lambda fact: fact.last)
+    first, last = history.release(min(fact.first for fact in held)), history.release(end.last)
+    here = f"vLLM {history.resolver.tree.version}:"
+    if end.last >= history.now:
+        return f"{label}\n  since {first}\n  {here} it is there.", True
+    text = f"{label}\n  {first} to {last}\n  {here} it is gone, and aliasing does not restore it."
+    before = {fact.member for fact in history.facts(place) if fact.first < end.last} | {end.member}
+    came = (fact for fact in history.facts(place) if fact.member not in before and fact.first <= end.last + 1)
+    if is_member and end.text and (heirs := [fact.member for fact in came if fact.text == end.text]):
+        text += f" As it went, {' and '.join(dict.fromkeys(heirs))} came, with the same parameters."
+    return text, False

@@ -1,1 +1,0 @@
-"""What changed shape in vLLM: one file a topic. ``registry`` lists them all."""

@@ -1,0 +1,67 @@
+"""Carries plans out on live functions and classes."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from aliasing import notices
+from aliasing.plan.arguments import default_of
+from aliasing.plan.calls import Plan, Planner
+from aliasing.plan.change import Arguments, Change
+
+
+class Live:
+    """A function, a method or a class, as the planner sees it."""
+
+    def __init__(self, target: Any) -> None:
+        self.names = accepted_keywords(target)
+        self.default = functools.partial(default_of, target)
+        self._target = target
+
+    @functools.cached_property
+    def positional(self) -> tuple[str, ...]:
+        parameters = inspect.signature(self._target).parameters.values()
+        names = (each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
+        return tuple(name for name in names if name not in ("self", "cls"))
+
+    def convert(self, change: Change, value: Any, given: Arguments) -> Arguments:
+        found = change.convert(value, given) if change.convert else {}
+        return load(change.adapter)(value, given) if change.adapter else found
+
+
+def planner_for(target: Any, changes: Iterable[Change]) -> Planner:
+    return Planner(Live(target), (change for change in changes if not change.by_hook))
+
+
+def carry_out(plan: Plan) -> Plan:
+    """Raise its refusal, or record its uses."""
+    if plan.refusal:
+        raise TypeError(plan.refusal)
+    for step in plan.steps:
+        note_use(step.change, warn=step.warns)
+    return plan
+
+
+def note_use(change: Change, warn: bool = False) -> None:
+    new = change.new if change.action == "translate" else ""
+    notices.legacy_use(change.label, new, message=change.message, always_warn=warn)
+
+
+def load(name: str) -> Any:
+    """What a declaration names as "module:function". Its file is read only now, when its target is at hand."""
+    module, _, function = name.partition(":")
+    return getattr(importlib.import_module(f".{module}", "aliasing.adapters"), function)
+
+
+def accepted_keywords(target: Any) -> Collection[str]:
+    """Without building a signature, which would be slow for a class of 250 fields."""
+    if isinstance(target, type):
+        if fields := getattr(target, "__struct_fields__", None) or getattr(target, "__dataclass_fields__", None):
+            return frozenset(fields)
+        target = target.__init__  # type: ignore[misc]
+    code = inspect.unwrap(target).__code__
+    return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])

@@ -1,0 +1,160 @@
+"""Turns a call into a plan: new arguments, a refusal, or "it depends on a value".
+
+The run time carries the plan out, ``check`` prints it, and ``fix`` writes its renames back.
+"""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from types import MappingProxyType
+from typing import Any, NamedTuple, NoReturn
+
+from aliasing.plan.arguments import Callee, Merger
+from aliasing.plan.change import Arguments, Change, Refused
+
+
+class DependsOnValue(Exception):
+    """Something looked into an Unknown."""
+
+
+class Unknown:
+    """The checker's stand-in for a value that is only known at run time."""
+
+    def __init__(self, spelling: str = "") -> None:
+        self.spelling = spelling
+
+    def _depends(self, *arguments: Any) -> NoReturn:
+        raise DependsOnValue
+
+    __getattr__ = __getitem__ = __bool__ = __len__ = __hash__ = __str__ = __eq__ = __ne__ = __gt__ = __lt__ = _depends
+
+
+class Step(NamedTuple):
+    """What becomes of one old form in a call."""
+
+    change: Change
+    refusal: str = ""  # the whole message
+    is_harmless: bool = False
+    is_certain: bool = True
+
+    @property
+    def warns(self) -> bool:
+        """For what is dropped although it had an effect."""
+        return self.change.action == "drop" and not self.is_harmless
+
+
+class Plan(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    steps: list[Step]
+    attributes: Arguments = MappingProxyType({})  # to set on the object, once it has been built
+
+    @property
+    def refusal(self) -> str:
+        return next((step.refusal for step in self.steps if step.refusal), "")
+
+
+class Planner:
+    """For one function, method or constructor. Of ``changes`` it keeps those that the callee's shape shows."""
+
+    def __init__(self, callee: Callee, changes: Iterable[Change]) -> None:
+        self.callee = callee
+        changes = sorted(changes, key=lambda change: release_key(change.last))
+        lost = {
+            each.name: each for each in changes if each.form in ("keyword", "flag") and each.name not in callee.names
+        }
+        #: Renames of which the callee has neither name: it is older than both, or has changed again.
+        self.orphans = [
+            each for each in lost.values() if each.is_rename and each.new not in callee.names and each.new not in lost
+        ]
+        self.lost = {name: each for name, each in lost.items() if each not in self.orphans}
+        self.added = {each.name: each for each in changes if each.form == "added" and each.name in callee.names}
+        #: Each old order, with how many of its first parameters are still in their place.
+        self.orders = [
+            (each, stable)
+            for each in changes
+            if each.order and (stable := _common_start(each.order, callee.positional)) < len(each.order)
+        ]
+
+    def plan(self, args: tuple[Any, ...], kwargs: Arguments, is_complete: bool = True) -> Plan:
+        """``args`` are without ``self``. Unless the call ``is_complete``, ``**`` may bring it further keywords."""
+        order = self._old_order(args, kwargs)
+        steps = [Step(order)] if order else []
+        if not steps and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
+            return Plan(args, dict(kwargs), [])
+        names = (order.order if order else self.callee.positional)[: len(args)] if args else ()
+        values = dict(kwargs)
+        if len(names) == len(args) and values.keys().isdisjoint(names):  # Otherwise the callee rejects the call.
+            args, values = (), {**dict(zip(names, args, strict=True)), **values}
+        elif order:
+            return Plan(args, values, [Step(order, f"{order.message} This call fits neither order.")])
+        given = (
+            dict(values) if is_complete else {**dict.fromkeys([*self.callee.names, *self.lost], Unknown()), **values}
+        )
+
+        merger = Merger(self.callee, values)
+        for name, change in self.lost.items():  # Oldest first, so that each change takes up from the one before.
+            if name in values:
+                steps.append(self.step(change, values.pop(name), given, merger))
+        steps += [self.step(change, None, given, merger) for name, change in self.added.items() if name not in given]
+        attributes = merger.take_attributes()
+        for name, settings in merger.settings.items():
+            try:
+                merger.fill(name)
+            except Refused as refusal:
+                culprit, _ = next(iter(settings.values()))
+                steps = [step._replace(refusal=str(refusal)) if step.change is culprit else step for step in steps]
+            except DependsOnValue:
+                values[name] = Unknown()
+        # As many go by position as did, since some parameters take no keyword.
+        leading = takewhile(values.__contains__, self.callee.positional[: len(names)] if names and not args else ())
+        return Plan((*args, *map(values.pop, list(leading))), values, steps, attributes)
+
+    def step(self, change: Change, value: Any, given: Arguments, merger: Merger) -> Step:
+        """Give ``merger`` what one old argument has become."""
+        if change.is_harmless(value):
+            return Step(change, is_harmless=True)
+        try:
+            try:
+                found = self.convert(change, value, given)
+            except Refused as refusal:
+                return Step(change, f"{change.message} Here, {refusal}." if refusal.args else change.message)
+            merger.add(change, found, self.lost)
+        except Refused as refusal:
+            return Step(change, str(refusal))
+        except DependsOnValue:
+            return Step(change, is_certain=False)
+        return Step(change)
+
+    def convert(self, change: Change, value: Any, given: Arguments) -> Arguments:
+        if change.convert or change.adapter:
+            return self.callee.convert(change, value, given)
+        if change.action == "refuse":
+            raise DependsOnValue if isinstance(value, Unknown) and change.harmless else Refused
+        return {change.new: value} if change.action == "translate" and not change.by_hook else {}
+
+    def _old_order(self, args: tuple[Any, ...], kwargs: Arguments) -> Change | None:
+        """The order that the call shows: by a keyword of its time, by a value, or by not fitting today's."""
+        misfit = None
+        for change, stable in self.orders:
+            if len(args) <= stable:
+                continue
+            used = (self.lost[name] for name in self.lost.keys() & kwargs.keys())
+            if any(release_key(each.last) <= release_key(change.last) for each in used):
+                return change
+            unknown = {index: each.spelling for index, each in enumerate(args) if isinstance(each, Unknown)}
+            if any(index >= stable and change.order[index : index + 1] == (name,) for index, name in unknown.items()):
+                return change
+            if change.when and max(unknown, default=-1) < stable:
+                if change.when(args, kwargs):
+                    return change
+            elif len(args) > len(self.callee.positional) or kwargs.keys() & self.callee.positional[: len(args)]:
+                misfit = misfit or change
+        return misfit
+
+
+def release_key(version: str) -> list[int]:
+    return [int(part.removeprefix("post")) for part in version.split(".")]
+
+
+def _common_start(old: tuple[str, ...], new: tuple[str, ...]) -> int:
+    return next((index for index, name in enumerate(old) if new[index : index + 1] != (name,)), len(old))

@@ -1,0 +1,1 @@
+"""The one reader of Python source, for the survey and for the checker. It parses, and never runs."""

@@ -1,0 +1,58 @@
+"""Writes docs/changes.md from the declarations:  python -m scripts.change_table"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from aliasing import changes
+from aliasing.plan.change import Change
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "changes.md"
+
+_HEAD = """\
+# Declared changes
+
+What aliasing does with each declared change to vLLM since 0.6.3. [Legacy calls](calls.md) explains the four actions.
+"Last in" is the last release that had the old form. A value under "silent for" is accepted without a warning, whatever
+the action.
+
+`python -m scripts.change_table` generates this page from `aliasing/changes/`.
+"""
+
+
+def _section(change: Change) -> str:
+    if change.action == "note":
+        return "Changed defaults and positions"
+    titles = {"variable": "Variables", "name": "Stand-ins", "flag": "Flags of the server"}
+    return titles.get(change.form) or change.target.name or change.method
+
+
+def _outcome(change: Change) -> str:
+    if not change.new:
+        return change.why
+    if change.action == "translate":
+        return f"`{change.new}`" + (f": {change.why}" if change.why else "")
+    return f"{change.why}. Use `{change.new}`"
+
+
+def _table(rows: Iterable[Change]) -> Iterator[str]:
+    yield "| old form | last in | action | what happens | silent for |"
+    yield "|---|---|---|---|---|"
+    for row in sorted(rows, key=lambda row: row.label):
+        harmless = ", ".join(f"`{value!r}`" for value in row.harmless)
+        yield f"| `{row.label}` | {row.last} | {row.action} | {_outcome(row)} | {harmless} |"
+
+
+def render() -> str:
+    sections: dict[str, list[Change]] = {}
+    for change in changes.all_changes():
+        sections.setdefault(_section(change), []).append(change)
+    tables = (
+        f"\n## {title}\n\n" + "\n".join(_table(sections[title])) + "\n" for title in sorted(sections, key=str.lower)
+    )
+    return _HEAD + "".join(tables)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())

@@ -1,0 +1,134 @@
+"""Calls that rely on a served name's parameters as they were. tests/engines holds the table against real vLLM."""
+
+import ast
+
+import pytest
+
+from aliasing import resolvers
+from aliasing.analysis.review import Reviewer
+from aliasing.analysis.stale_calls import stale_calls_in
+from aliasing.catalog.drift import Drift, Given, between, first_misplaced
+from aliasing.catalog.history import History
+from aliasing.catalog.periods import Place
+from aliasing.plan.signatures import Signature
+from aliasing.source.shapes import signature_of
+
+OLD = "from vllm.utils import async_tensor_h2d as copy\n"
+SNAPSHOT = "from vllm.utils import MemorySnapshot\n"
+EXPERTS = "from vllm.model_executor.layers.fused_moe import FusedMoE\n"
+
+
+def found(code, release="0.35.0"):
+    calls = stale_calls_in(code, Reviewer(History(resolvers.for_release(release))).drift)
+    return [f"{change.place.name} {change.position} {change.was} {change.now}" for _, change in calls]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OLD + "copy(data, dtype=d)",
+        OLD + "copy(data, *rest)",
+        OLD + "other.copy(data, d), async_tensor_h2d(data, d)",
+        "from vllm.utils.torch_utils import async_tensor_h2d\nasync_tensor_h2d(data, device, dtype)",
+        "from .vllm.utils import async_tensor_h2d\nasync_tensor_h2d(data, d)",
+        "from vllm.utils import cdiv\ncdiv(1, 2)",
+        "from vllm.worker.worker_base import WorkerWrapperBase\nWorkerWrapperBase(config, 0)",  # It has an adapter.
+        SNAPSHOT + "MemorySnapshot.__init__(self, 1)",
+        SNAPSHOT + "class Own(Other, MemorySnapshot):\n    def __init__(self): super().__init__(1, 2)",
+        EXPERTS + "FusedMoE(8, 2, 64, 128, reduce_results=False)",
+        EXPERTS + "FusedMoE(8, 2, **options)",
+        EXPERTS + "FusedMoE(*sizes)",
+        "from vllm.sequence import SamplingParams\nSamplingParams()",  # top_k was -1, which meant what 0 does.
+        "from vllm.model_executor.layers.fused_moe import FusedMoEFactory as FusedMoE\nFusedMoE(8, 2, 64, 128)",
+    ],
+)
+def test_calls_that_mean_what_they_did(code):
+    assert found(code) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        OLD + "copy(data, d)",
+        OLD + "def f():\n    return [copy(data, d, *rest)]",
+        OLD + "copy[grid](data, d)",
+        "import vllm.utils\nvllm.utils.async_tensor_h2d(data, d)",
+        "import vllm.utils as u\nu.async_tensor_h2d(data, d)",
+        "from vllm import utils\nutils.async_tensor_h2d(data, d)",
+        "from vllm.utils import *\nasync_tensor_h2d(data, d)",
+    ],
+)
+def test_each_way_to_the_old_path(code):
+    assert found(code) == ["async_tensor_h2d 1 dtype device"]
+
+
+@pytest.mark.parametrize("call", ["super()", "super(Own, self)", "MemorySnapshot"])
+def test_a_subclass_that_calls_the_constructor(call):
+    arguments = "1, 2" if "super" in call else "self, 1, 2"
+    code = f"{SNAPSHOT}class Own(MemorySnapshot):\n    def __init__(self): {call}.__init__({arguments})"
+    assert found(code) == ["MemorySnapshot 1 free_memory torch_allocated"]
+
+
+@pytest.mark.parametrize(("release", "count"), [("0.11.0", 0), ("0.23.0", 0), ("0.24.0", 1)])
+def test_only_from_the_release_that_changed_the_order(release, count):
+    assert len(found(OLD + "copy(data, d)", release)) == count
+
+
+@pytest.mark.parametrize("module", ["fused_moe", "fused_moe.layer"])
+def test_a_default_that_changed_before_the_name_moved(module):
+    code = f"from vllm.model_executor.layers.{module} import FusedMoE\nFusedMoE(8, 2, 64, 128, renormalize=True)"
+    assert found(code) == ["FusedMoE 5 False True"]
+    assert found(code, "0.13.0") == []
+
+
+@pytest.mark.parametrize(("position", "count", "relies"), [(2, 2, True), (2, 3, False), (-1, 3, True)])
+def test_a_value_given_by_position_is_no_default(position, count, relies):
+    change = Drift(Place("vllm.old", "it"), "0", position, "1", "2", "a")
+    assert change.affects(Given(count, (), is_complete=True)) is relies
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        (["a=1", "a=1.0"], None),
+        (["a=None", "a=1"], None),
+        (["a=1", "a=None"], None),
+        (["a=ONE", "a=2"], None),
+        (["a", "a=2"], None),
+        (["a=1", "a=2"], ("0", 0, "1", "2")),
+        (["z, *, a='x'", "z, *, a='y'"], ("0", -1, "'x'", "'y'")),
+        (["z, a=-1", "z, a=-1", "z", "z, a=0", "z, a=0"], ("1", 1, "-1", "0")),
+    ],
+)
+def test_what_counts_as_a_change_of_default(history, expected):
+    *past, now = (signature_of(ast.parse(f"def it({text}): ...").body[0]) for text in history)
+    newest_first = {str(index): each for index, each in reversed(list(enumerate(past)))}
+    place = Place("vllm.old", "it")
+    assert list(between(place, newest_first, now)) == ([Drift(place, *expected, "a")] if expected else [])
+
+
+def test_at_run_time_it_warns_once_at_the_call(sandbox):
+    home = "def async_tensor_h2d(data, device, dtype=None): ..."
+    init = "__version__ = '0.35.0'"
+    sandbox.write({"vllm/__init__.py": init, "vllm/utils/__init__.py": "", "vllm/utils/torch_utils.py": home})
+    sandbox.write({"fine.py": OLD + "copy([], device=1)", "wrong.py": OLD + "\ndef f():\n    copy([], 1)"})
+    assert sandbox.run("import aliasing, fine").stderr == ""
+    error = sandbox.run("import aliasing, fine, wrong, vllm\nvllm.utils.async_tensor_h2d([], 1)").stderr
+    assert "wrong.py:4: LegacyWarning: Argument 2 of vllm.utils:async_tensor_h2d was dtype" in error
+    assert error.count("LegacyWarning") == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "index"),
+    [
+        ("a b", "a b c", None),
+        ("a b", "a", None),
+        ("a b c", "a renamed c", None),
+        ("a b", "a _b", None),
+        ("a b c", "a c b", 1),
+        ("a b c", "a c", 1),
+        ("a b", "new a b", 0),
+    ],
+)
+def test_what_counts_as_a_change_of_order(old, new, index):
+    assert first_misplaced(Signature(tuple(old.split())), Signature(tuple(new.split()))) == index

@@ -1,0 +1,179 @@
+"""The declarations against the API history. tests/engines/test_examples.py runs them on real vLLM."""
+
+import functools
+import subprocess
+import sys
+
+import pytest
+
+from aliasing import adapting, changes, extras, resolvers
+from aliasing.catalog.history import History
+from aliasing.catalog.periods import Place
+from aliasing.catalog.store import Catalog
+from aliasing.plan.calls import release_key
+from scripts import change_table
+from tests.support.sandbox import ROOT
+
+CATALOG = Catalog()
+RELEASES = [release.version for release in CATALOG.releases]
+#: What users call. Each change to these needs a declaration.
+PUBLIC = "LLM EngineArgs AsyncEngineArgs AsyncLLM SamplingParams PoolingParams LoRARequest CompilationConfig"
+PUBLIC = [target for target in changes.targets() if target.name in [*PUBLIC.split(), "WorkerWrapperBase"]]
+
+
+@functools.cache
+def history(release=RELEASES[-1]):
+    return History(resolvers.for_release(release, CATALOG))
+
+
+def after(release):
+    return RELEASES[RELEASES.index(release) + 1 :]
+
+
+def place_of(change):
+    return Place.parse(change.target.path)
+
+
+def changes_in_history(place):
+    """Each as a method, a form, a name and the last release before it. A position's name is the first that moved."""
+    now, lost = history().members(place), history().lost_members(place)
+    old_fields = {name for _, signature in history().signatures(place) for name in signature.names}
+    yield from (("", "attribute", name, last) for name, last in lost.items() if name not in old_fields)
+    for method in ["", *(name for name in now if not name.startswith("_"))]:
+        signatures = history().signatures(place, method)
+        seen = set()
+        for last, old in signatures[1:]:
+            new = signatures[0][1]
+            moved = (i for i, name in enumerate(old.positional) if new.positional[i : i + 1] != (name,))
+            moved = [i for i in moved if old.positional[i] in new.names or i < len(new.positional)]
+            found = [("keyword", name) for name in old.names if name not in new.names]
+            found += [
+                ("default", name) for name in new.names if old.defaults.get(name) not in (None, new.defaults.get(name))
+            ]
+            found += [("position", index) for index in moved[:1]] + [("awaited", "")] * (
+                old.is_async and not new.is_async
+            )
+            yield from ((method, *each, last) for each in found if each not in seen)
+            seen.update(found)
+
+
+def declaration_on(target, method, form, name):
+    inherited = [each for each in PUBLIC if target.name == f"Async{each.name}" and each.name.endswith("Args")]
+    rows = [row for each in (target, *inherited) for row in each.changes if row.method == method]
+    if target.passes_to and not method:
+        rows += [row for each in PUBLIC if each.path == target.passes_to for row in each.changes if not row.method]
+    if form == "position":
+        return next((row for row in rows if row.form == form and row.stable <= name), None)
+    forms = (form, "keyword") if form == "attribute" else (form,)
+    return next((row for row in rows if row.form in forms and row.name == name), None)
+
+
+def is_renamed_in_place(target, method, index, last):
+    name = history().signature(Place.parse(target.path), method, last).positional[index]
+    return declaration_on(target, method, "keyword", name)
+
+
+@pytest.mark.parametrize("target", PUBLIC, ids=lambda target: target.name)
+def test_every_change_to_a_public_class_is_declared(target):
+    found = [each for each in changes_in_history(Place.parse(target.path)) if not str(each[2]).startswith("_")]
+    missing = [each for each in found if not declaration_on(target, *each[:3])]
+    assert found
+    assert [
+        each for each in missing if each[1] != "position" or not is_renamed_in_place(target, each[0], *each[2:])
+    ] == []
+
+
+def test_every_lost_variable_is_declared():
+    periods = {period.place.name: period.last for period in CATALOG.block("vllm.envs")}
+    lost = {name: last for name, last in periods.items() if last and name.startswith("VLLM_")}
+    assert {change.name: change.last for change in changes.all_changes() if change.form == "variable"} == lost
+
+
+def had_old_form(change, release):
+    place, facts = place_of(change), history(release)
+    if change.form == "name" or not change.target.patch:
+        return facts.resolver.tree.has(place) and (change.form == "name" or change.name in facts.members(place))
+    if change.form == "override":
+        return change.new not in facts.members(place)
+    if change.form == "attribute" or change.name in ("capture_sizes", "max_capture_size"):  # Those had init=False.
+        return change.name in facts.members(place)
+    signature = facts.signature(place, change.method)
+    if signature is None:
+        return False
+    if change.form == "position":
+        return signature.positional[: len(change.order)] == change.order
+    if change.form == "awaited":
+        return signature.is_async
+    return (change.name in signature.names) != (change.form == "added")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [each for each in changes.all_changes() if each.action != "note" and each.form not in ("variable", "flag")],
+    ids=lambda change: change.label,
+)
+def test_it_names_the_last_release_that_had_the_old_form(change):
+    had = [release for release in RELEASES if had_old_form(change, release)]
+    if change.form == "added":  # It may have gone again, or the method may have come later.
+        has = [
+            release
+            for release in RELEASES
+            if release not in had and history(release).signature(place_of(change), change.method)
+        ]
+        assert after(change.last)[0] == has[0]
+    else:
+        assert had[-1] == change.last
+
+
+def test_a_note_names_a_release_after_which_the_signature_changed():
+    notes = [change for change in changes.all_changes() if change.action == "note"]
+    lasts = {(each.label, last) for each in notes for last, _ in history().signatures(place_of(each), each.method)}
+    assert [each.label for each in notes if (each.label, each.last) not in lasts] == []
+
+
+@pytest.mark.parametrize(
+    "target", [each for each in (*changes.targets(), *extras.TARGETS) if each.patch], ids=lambda t: t.path
+)
+def test_it_finds_its_target_on_every_release_that_it_covers(target):
+    oldest = min((change.last for change in target.changes), key=release_key, default=None)
+    for release in RELEASES:
+        resolver = history(release).resolver
+        for job in adapting.jobs_of(target, resolver):
+            assert resolver.tree.has(job.home) or not job.is_expected, (release, job.home)
+            assert job.is_expected or job.hook or release not in after(oldest), (release, job.home)
+    assert all(job.is_expected or not job.home.name for job in adapting.jobs_of(target, history().resolver))
+
+
+def test_a_successor_is_there_from_then_on():
+    for change in changes.all_changes():
+        name = change.new.partition(".")[0]
+        if change.form == "keyword" and change.action == "translate" and name.isidentifier() and name.islower():
+            chained = {each.name for each in change.target.changes if each.method == change.method}
+            for release in after(change.last):
+                names = history(release).signature(place_of(change), change.method).names
+                assert name in names or name in chained, (change.label, release)
+
+
+def test_each_old_form_has_one_declaration_with_what_it_needs():
+    rows = changes.all_changes()
+    assert len({(row.label, row.form, row.last) for row in rows}) == len(rows)
+    assert [row.label for row in rows if not (row.why or (row.action == "translate" and row.new))] == []
+
+
+def test_the_code_that_they_name_exists():
+    names = [row.adapter for row in changes.all_changes() if row.adapter]
+    names += [hook for target in (*changes.targets(), *extras.TARGETS) for hook in target.hooks.values()]
+    for module, _, function in (name.partition(":") for name in names):
+        path = (module[1:] if module.startswith(".") else f"adapters.{module}").replace(".", "/")
+        text = (ROOT / "aliasing" / f"{path}.py").read_text()
+        assert f"def {function}(" in text or f"class {function}" in text, function
+
+
+def test_the_page_is_up_to_date():
+    assert change_table.PAGE.read_text() == change_table.render(), "run: python -m scripts.change_table"
+
+
+def test_they_need_no_engine():
+    program = "import sys; sys.modules.update(vllm=None, torch=None); from aliasing import changes"
+    done = subprocess.run([sys.executable, "-c", f"{program}; print(len(changes.all_changes()))"], capture_output=True)
+    assert int(done.stdout) == len(changes.all_changes())
