@@ -29,7 +29,9 @@ def builtin_patches(resolver: Resolver | None) -> list[Patch]:
     for target in (*changes.targets(), *extras.TARGETS):
         for job in jobs_of(target, resolver):
             groups.setdefault((target.patch, job.home.module), []).append(job)
-    patches = [_patch(name, module, functools.partial(_apply, jobs)) for (name, module), jobs in groups.items()]
+    patches = [
+        _patch(name, module, functools.partial(_apply, jobs, resolver)) for (name, module), jobs in groups.items()
+    ]
     for patch, jobs in zip(patches, groups.values(), strict=True):
         # No module is missed in a vLLM that is like no release.
         patch.is_expected = bool(resolver and resolver.position.is_placed) and any(job.is_expected for job in jobs)
@@ -67,8 +69,7 @@ def _may_apply(change: Change, resolver: Resolver | None) -> bool:
     """A signature shows whether a keyword is lost. For the other forms the release must tell."""
     if change.form == "keyword" or resolver is None:
         return True
-    release, known = resolver.position[:2]
-    return resolver.catalog.rank(change.last) < resolver.catalog.rank(release) + (not known)
+    return resolver.is_after(change.last) or resolver.position[:2] == (change.last, False)  # A nightly may be.
 
 
 def _patch(name: str, module: str, apply: Callable[[ModuleType, Edits], None]) -> Patch:
@@ -84,7 +85,7 @@ def _patch(name: str, module: str, apply: Callable[[ModuleType, Edits], None]) -
     )
 
 
-def _apply(jobs: list[Job], module: ModuleType, edits: Edits) -> None:
+def _apply(jobs: list[Job], resolver: Resolver | None, module: ModuleType, edits: Edits) -> None:
     """One job's unknown shape does not keep the others from being done."""
     from aliasing.patching.callees import load
     from aliasing.patching.targets import apply_changes
@@ -98,7 +99,9 @@ def _apply(jobs: list[Job], module: ModuleType, edits: Edits) -> None:
             if job.hook:
                 load(job.hook)(found, edits)
             else:
-                apply_changes(found, [*job.changes, *_inherited(found, jobs)], edits)
+                stranded = apply_changes(found, [*job.changes, *_inherited(found, jobs)], edits)
+                made = (change for change in stranded if resolver and resolver.is_after(change.last))
+                problems += [f"this vLLM has neither {change.label} nor {change.successor}" for change in made]
         except NotNeeded as reason:
             idle = str(reason)
         except UnknownShape as problem:

@@ -18,8 +18,9 @@ import timeit
 from pathlib import Path
 
 from aliasing import resolvers
-from aliasing.catalog.parameters import ParameterChanges
-from aliasing.catalog.stale_calls import stale_calls
+from aliasing.analysis.review import Reviewer
+from aliasing.analysis.stale_calls import stale_calls_in
+from aliasing.catalog.history import History
 from aliasing.survey.fetch import source_tree
 
 _RUNS = 9
@@ -62,8 +63,8 @@ def measure() -> dict[str, float]:
 def review() -> dict[str, float]:
     """What the import hook spends, once, on a file that mentions a name whose parameters have changed."""
     text = (source_tree("0.10.2") / "vllm/model_executor/models/llama.py").read_text()
-    changes = ParameterChanges(resolvers.for_release("0.35.0"))
-    seconds = min(timeit.repeat(lambda: stale_calls(ast.parse(text), changes), number=1, repeat=20))
+    drift = Reviewer(History(resolvers.for_release("0.35.0"))).drift
+    seconds = min(timeit.repeat(lambda: stale_calls_in(text, drift), number=1, repeat=20))
     return {f"looking for stale calls in {len(text.splitlines())} lines, ms": seconds * 1e3}
 
 

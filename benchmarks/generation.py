@@ -16,7 +16,7 @@ from vllm import LLM, ModelRegistry, SamplingParams
 from vllm.model_executor.models.gpt2 import GPT2LMHeadModel
 
 import aliasing
-from aliasing.compat import masking
+from aliasing.extras import mask as masking
 
 NATIVE = GPT2LMHeadModel.compute_logits.__wrapped__
 

@@ -12,7 +12,6 @@ from aliasing.analysis.declared import Declared, Described, value_of
 from aliasing.analysis.findings import Outcome
 from aliasing.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 from aliasing.catalog.periods import Place
-from aliasing.changes import CHOSEN, RESPELLED
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
 from aliasing.plan.signatures import Signature
@@ -21,6 +20,8 @@ from aliasing.source.shapes import ClassShape, class_shape, constructor, has_dec
 
 #: A use of an old form: where, what becomes of it, and a keyword's new name if that is all there is to do.
 Found = tuple[ast.expr | ast.keyword, Outcome, str | None]
+
+_MOST_SHOWN = 30  # parameters
 
 
 class Keyword(NamedTuple):
@@ -38,10 +39,9 @@ class Arguments(NamedTuple):
 class Callee(NamedTuple):
     place: Place
     method: str
-    signature: Signature | None
+    signature: Signature
     changes: list[Change]
-    unbound: int = 0  # 1 if the first argument is ``self``
-    passes_to: Callee | None = None  # what takes its ``**kwargs``
+    unbound: int  # 1 if the first argument is ``self``
 
     @property
     def name(self) -> str:
@@ -95,44 +95,53 @@ class Calls:
                 return self._constructor(value, 0)
             case Member(name="__init__"):
                 return self._constructor(value.receiver, int(not isinstance(value.receiver, Instance)))
-            case Definition(kind="function", place=Place() as place):
-                signature = (
-                    signature_of(value.node) if isinstance(value.node, Function) else self._history.signature(place)
-                )
-                return Callee(place, "", signature, self._declared.of(value))
-            case Member(
-                function=Definition(place=Place() as place, node=ast.FunctionDef() | ast.AsyncFunctionDef() as node)
-            ):
+            case Definition(kind="function", place=Place() as place, node=node):
+                signature = signature_of(node) if isinstance(node, Function) else self._history.signature(place)
+                return self._described(place, "", signature, self._declared.of(value))
+            case Member(function=Definition(place=Place() as place, node=node)) if isinstance(node, Function):
                 is_static = has_decorator(node, "staticmethod")
                 is_bound = is_static or isinstance(value.receiver, Instance) or has_decorator(node, "classmethod")
                 signature = signature_of(node, bound=not is_static)
                 if getattr(value.receiver, "is_interface", False):  # Its class may take more.
                     signature = signature._replace(is_wrapped=True)
-                return Callee(place, value.name, signature, self._declared.of(value.receiver, value.name), not is_bound)
+                changes = self._declared.of(value.receiver, value.name)
+                return self._described(place, value.name, signature, changes, not is_bound)
             case Member(function=None) if changes := self._declared.of(value.receiver, value.name):
                 place = Place.parse(changes[0].target.path)
                 known = self._history.signature(place, value.name)
-                return Callee(place, value.name, known and known._replace(is_wrapped=True), changes)
+                return self._described(place, value.name, known and known._replace(is_wrapped=True), changes)
         return None
+
+    def _described(
+        self, place: Place, method: str, signature: Signature | None, changes: list[Change], unbound: int = 0
+    ) -> Callee:
+        """An unknown signature is taken to have every successor. The history has the values of named defaults."""
+        signature = signature or Signature((), tuple(change.successor for change in changes), is_wrapped=True)
+        if changes and (known := self._history.signature(place, method)):
+            defaults = {name: known.defaults.get(name, text) for name, text in signature.defaults.items()}
+            signature = signature._replace(defaults=defaults)
+        required = signature.required
+        changes = [each for each in changes if each.form != "flag" and (each.form != "added" or each.name in required)]
+        return Callee(place, method, signature, changes, unbound)
 
     def _constructor(self, receiver: Definition | Instance, unbound: int) -> Callee | None:
         classes = self._evaluator.classes(receiver)
         own = list(takewhile(lambda cls: cls.place is None, classes))
-        if own == classes or any({"__init__", "__new__"} & self._shape(cls).members.keys() for cls in own):
+        place = next((cls.place for cls in classes if cls.place), None)
+        if place is None or any({"__init__", "__new__"} & self._shape(cls).members.keys() for cls in own):
             return None
-        first = classes[len(own)]
-        assert first.place is not None
-        if first.node is None:
-            is_plain = self._evaluator.library.binds(first.place) and not own
-            signature = self._history.signature(first.place) if is_plain or own else None
-            signature = signature and signature._replace(is_wrapped=signature.is_wrapped or not is_plain)
-        else:
+        if classes[len(own)].node:
             ancestry = self._evaluator.ancestry(receiver.cls if isinstance(receiver, Instance) else receiver)
             signature = constructor([self._base(cls) for cls in ancestry[ancestry.index(classes[0]) :]])
-        path = next((target.passes_to for target in self._declared.targets(receiver) if target.passes_to), "")
-        others = self._evaluator.at(self._evaluator.library.attribute(*Place.parse(path)).target) if path else []
-        passes_to = next(filter(None, map(self.callee, others)), None)
-        return Callee(first.place, "", signature, self._declared.of(receiver), unbound, passes_to)
+        else:  # A stand-in is not what the history has, and a subclass may add fields.
+            signature = self._history.signature(place) if self._evaluator.library.binds(place) else None
+            signature = signature._replace(is_wrapped=True) if signature and own else signature
+        callee = self._described(place, "", signature, self._declared.of(receiver), unbound)
+        paths = (Place.parse(target.passes_to) for target in self._declared.targets(receiver) if target.passes_to)
+        others = (
+            each for path in paths for each in self._evaluator.at(self._evaluator.library.attribute(*path).target)
+        )
+        return next((_passing_on(callee, other) for other in map(self.callee, others) if other), callee)
 
     def _base(self, cls: Definition | Foreign | None) -> ClassShape | str:
         if isinstance(cls, Definition) and cls.node:
@@ -152,11 +161,8 @@ class Calls:
         written = list(takewhile(lambda given: not isinstance(given, ast.Starred), call.args))
         is_complete = arguments.is_complete and written == call.args
         positional = written[callee.unbound :]
-        signature, changes = self._whole(callee)
-        defaults: dict[str, str] = {}
-        for each in filter(None, [callee.passes_to, callee] if changes else ()):
-            defaults.update((self._history.signature(each.place, each.method) or Signature()).defaults)
-        planner = Planner(Described(signature, defaults), changes)
+        signature = callee.signature
+        planner = Planner(Described(signature), callee.changes)
         values = {keyword.name: value_of(keyword.value) for keyword in arguments.keywords}
         plan = planner.plan(tuple(map(value_of, positional)), values, is_complete)
 
@@ -174,51 +180,35 @@ class Calls:
         if note and len(positional) > note.stable:
             yield positional[note.stable], declared.accepted(note), None
         if not signature.is_wrapped and not plan.refusal:
-            yield from self._misfits(callee, signature, plan, nodes, call, is_complete)
+            for name, problem in _misfits(signature, plan, is_complete):
+                message = f"In vLLM {self._evaluator.library.version}, {callee.name} {problem}."
+                label = f"{callee.place.module}:{callee.name}{f'({name}=)' if name else ''}"
+                now = f"{callee.name}{signature}" if len(signature.names) < _MOST_SHOWN else None
+                yield nodes.get(name, call), Outcome(label, "changed", message, now, fails=True, error=TypeError), None
 
-    def _whole(self, callee: Callee) -> tuple[Signature, list[Change]]:
-        """With the keywords of what it passes its own on to. An unknown signature is taken to have every successor."""
-        successors = tuple(change.new.partition(".")[0] for change in callee.changes)
-        signature = callee.signature or Signature((), successors, is_wrapped=True)
-        optional = [each for each in callee.changes if each.form == "added" and each.name not in signature.required]
-        changes = [change for change in callee.changes if change.form != "flag" and change not in optional]
-        if callee.passes_to and (other := callee.passes_to.signature):
-            more = tuple(name for name in other.names if name not in signature.names)
-            defaults = {**other.defaults, **signature.defaults}
-            signature = signature._replace(
-                keyword_only=signature.keyword_only + more, defaults=defaults, takes_keywords=False
-            )
-            changes += [change for change in callee.passes_to.changes if change.form in ("keyword", "default")]
-        return signature, changes
 
-    def _misfits(
-        self,
-        callee: Callee,
-        signature: Signature,
-        plan: Plan,
-        nodes: dict[str, ast.keyword | ast.Constant],
-        call: ast.Call,
-        is_complete: bool,
-    ) -> Iterator[Found]:
-        unknown = [name for name in plan.kwargs if name not in signature.names and not signature.takes_keywords]
-        problems = [(nodes.get(name, call), f"({name}=)", f"takes no {name}") for name in unknown]
-        # What is left over would follow from an unknown keyword, or from a conversion that only vLLM can run.
-        is_complete = is_complete and all(step.is_certain and not step.change.by_hook for step in plan.steps)
-        keywords = [name for name in plan.kwargs if not isinstance(nodes.get(name), ast.Constant) or is_complete]
-        if not unknown and (problem := signature.misfit(len(plan.args), keywords, is_complete)):
-            problems.append((call, "", problem))
-        now = f"{callee.name}{signature}" if 0 < len(signature.positional) < 30 and not callee.passes_to else None
-        for node, suffix, problem in problems:
-            message = f"In vLLM {self._evaluator.library.version}, {callee.name} {problem}."
-            name = f"{callee.place.module}:{callee.name}{suffix}"
-            yield node, Outcome(name, "changed", message, now, fails=True, error=TypeError), None
+def changed_defaults(callee: Callee, arguments: Arguments) -> list[Change]:
+    """Those that the call relies on."""
+    given = [*(each.name for each in arguments.keywords), *callee.signature.positional[: len(arguments.call.args)]]
+    return [change for change in callee.changes if change.form == "default" and change.name not in given]
 
-    def changed_defaults(self, callee: Callee, arguments: Arguments) -> list[Change]:
-        """Those that can change results, and that the call relies on."""
-        signature, changes = self._whole(callee)
-        given = [*(keyword.name for keyword in arguments.keywords), *signature.positional[: len(arguments.call.args)]]
-        notes = (change for change in changes if change.form == "default" and change.why not in (RESPELLED, CHOSEN))
-        return [change for change in notes if change.name not in given]
+
+def _passing_on(callee: Callee, other: Callee) -> Callee:
+    """With the keywords of what it gives its ``**kwargs`` to."""
+    own, theirs = callee.signature, other.signature
+    keywords = (*own.keyword_only, *(name for name in theirs.names if name not in own.names))
+    whole = own._replace(keyword_only=keywords, defaults={**theirs.defaults, **own.defaults}, takes_keywords=False)
+    more = [change for change in other.changes if change.form in ("keyword", "default")]
+    return callee._replace(signature=whole, changes=callee.changes + more)
+
+
+def _misfits(signature: Signature, plan: Plan, is_complete: bool) -> list[tuple[str, str]]:
+    """Each with the keyword that it is about, if any."""
+    unknown = [name for name in plan.kwargs if name not in signature.names and not signature.takes_keywords]
+    # What is left over would follow from an unknown keyword, or from a conversion that only vLLM can run.
+    is_complete = is_complete and all(step.is_certain and not step.change.by_hook for step in plan.steps)
+    problem = signature.misfit(len(plan.args), plan.kwargs, is_complete)
+    return [(name, f"takes no {name}") for name in unknown] or [("", problem)] * bool(problem)
 
 
 def _is_free(rename: Change, signature: Signature, arguments: Arguments, planner: Planner) -> bool:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import functools
-from collections.abc import Iterable
 from typing import Any
 
 from aliasing import changes
@@ -14,10 +12,11 @@ from aliasing.analysis.values import Definition, Evaluator, Instance
 from aliasing.catalog.periods import Place
 from aliasing.plan.arguments import NO_DEFAULT
 from aliasing.plan.calls import DependsOnValue, Planner, Step, Unknown
-from aliasing.plan.change import Arguments, Change, Form, Refused, Target
+from aliasing.plan.change import Arguments, Change, Refused, Target
 from aliasing.plan.signatures import Signature
 from aliasing.resolvers import stand_ins
 from aliasing.source.scopes import last_name
+from aliasing.source.shapes import COMPUTED
 
 
 class Declared:
@@ -29,7 +28,12 @@ class Declared:
         self._targets: dict[Place, list[Target]] = {}
         for target in changes.targets():
             self._targets.setdefault(self._key(Place.parse(target.path)), []).append(target)
-        self.anywhere = functools.cache(self._anywhere)
+        self._made = self._library.resolver.is_after
+        #: What needs no receiver to be known by: the variables, and the renamed methods of a model.
+        self.variables, self.overrides = (
+            {each.name: each for each in changes.all_changes() if each.form == form and self._made(each.last)}
+            for form in ("variable", "override")
+        )
 
     def targets(self, thing: Definition | Instance) -> list[Target]:
         """Of a function, or of a class and its bases."""
@@ -42,7 +46,7 @@ class Declared:
 
     def of(self, thing: Definition | Instance, method: str = "") -> list[Change]:
         every = (change for target in self.targets(thing) for change in target.changes)
-        return self.made(change for change in every if change.method == method)
+        return [change for change in every if change.method == method and self._made(change.last)]
 
     def attribute(self, thing: Definition | Instance, name: str) -> Change | None:
         """Also a lost field, which was a keyword and an attribute at once."""
@@ -57,23 +61,9 @@ class Declared:
         old = history.signature(place, release=change.last)
         return old is not None and set(old.names) <= {fact.member for fact in history.facts(place)}
 
-    def _anywhere(self, form: Form, name: str) -> Change | None:
-        """For what needs no receiver to be known by: a variable, or the method of a model."""
-        return next(
-            iter(self.made(each for each in changes.all_changes() if (each.form, each.name) == (form, name))), None
-        )
-
-    def made(self, candidates: Iterable[Change]) -> list[Change]:
-        resolver = self._library.resolver
-        now = resolver.catalog.rank(resolver.position.release)
-        return [change for change in candidates if resolver.catalog.rank(change.last) < now]
-
     def assigned(self, change: Change, node: ast.expr | None) -> Outcome:
-        place = Place.parse(change.target.path)
-        callee = Described(self._library.history.signature(place) or Signature(), {})
-        plan = Planner(callee, [change._replace(form="keyword")]).plan(
-            (), {change.name: value_of(node)}, is_complete=False
-        )
+        callee = Described(self._library.history.signature(Place.parse(change.target.path)) or Signature())
+        plan = Planner(callee, [change._replace(form="keyword")]).plan((), {change.name: value_of(node)}, False)
         return outcome_of(next(iter(plan.steps), Step(change)))
 
     def _key(self, place: Place) -> Place:
@@ -84,13 +74,12 @@ class Declared:
 class Described:
     """A callee as the planner sees it, from its signature. Whatever only vLLM could tell depends on a value."""
 
-    def __init__(self, signature: Signature, defaults: Arguments) -> None:
-        self.names, self.positional = signature.names, signature.positional
-        self._defaults = defaults
+    def __init__(self, signature: Signature) -> None:
+        self.names, self.positional, self._defaults = signature.names, signature.positional, signature.defaults
 
     def default(self, name: str) -> Any:
         text = self._defaults.get(name)
-        return NO_DEFAULT if text is None else value_of(ast.parse(text.replace("...", "_"), mode="eval").body)
+        return NO_DEFAULT if text is None else value_of(ast.parse("_" if text == COMPUTED else text, mode="eval").body)
 
     def convert(self, change: Change, value: Any, given: Arguments) -> Arguments:
         try:
@@ -124,11 +113,8 @@ def outcome_of(step: Step) -> Outcome:
 
 def read(change: Change) -> Outcome:
     """For an attribute of an object, or of ``vllm.envs``."""
-    if (
-        (change.harmless or change.read)
-        if change.form == "variable"
-        else (change.action, change.form) != ("refuse", "attribute")
-    ):
+    has_value = change.action != "refuse" or change.form == "keyword"
+    if (change.harmless or change.read) if change.form == "variable" else has_value:
         return accepted(change)
     return Outcome(change.label, "removed", change.message, fails=True, error=AttributeError)
 
@@ -144,8 +130,6 @@ def exported(change: Change, text: str | None) -> Outcome:
 def accepted(change: Change, remark: str = "") -> Outcome:
     if change.action == "note":
         return Outcome(change.label, "changed", change.message)
-    error = (
-        AttributeError if change.form in ("attribute", "variable") else None if change.form == "override" else TypeError
-    )
+    error = {"attribute": AttributeError, "variable": AttributeError, "override": None}.get(change.form, TypeError)
     new = change.new if change.action == "translate" else ""
     return Outcome(change.label, "adapted", change.message + remark, new or None, error=error)

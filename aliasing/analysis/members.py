@@ -34,11 +34,8 @@ class Members:
         if change and found:
             # Only a lost field is still reached by an assignment to ``self``.
             is_assigned = not found[0].place and not isinstance(found[1][0].scope.node, ast.ClassDef)
-            return (
-                change
-                if is_assigned and (change.form == "keyword" or (change.is_rename and self._declared.is_record(change)))
-                else None
-            )
+            is_field = change.form == "keyword" or (change.is_rename and self._declared.is_record(change))
+            return change if is_assigned and is_field else None
         return change
 
     def vanished(
@@ -56,7 +53,7 @@ class Members:
         for place in self.vllm_classes(receiver):
             if last := self._history.lost_members(place).get(name):
                 message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
-                if (renamed := self._declared.anywhere("override", name)) and find(receiver, renamed.new):
+                if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
                 return Outcome(f"{place}.{name}", "removed", message, fails=True, error=error)
         return None
@@ -101,8 +98,8 @@ class Members:
         """For an assignment to a module's function."""
         originals = _functions(self._evaluator.at(place), None)
         for own, original in zip(_functions(values, node), originals, strict=False):
-            if differences := list(overrides.differences(signature_of(own), signature_of(original))):
-                return self._changed(str(place), signature_of(original), "patch", [text for _, text in differences], "")
+            if differences := overrides.differences(signature_of(own), signature_of(original)):
+                return self._changed(str(place), signature_of(original), "patch", list(differences.values()), "")
         return None
 
     def _replacement(self, receiver: Receiver, name: str, own: Function | ast.Lambda, role: str) -> Outcome | None:
@@ -117,7 +114,7 @@ class Members:
         theirs = signature_of(base.node, bound=not is_static)
         mine = signature_of(own, bound=not (own_is_static or (is_static and role == "patch")))
         when, has_moved = self._parameter_history(receiver, name)
-        differences = dict(overrides.differences(mine, theirs, keep=when))
+        differences = overrides.differences(mine, theirs, keep=when)
         is_constructor = name == "__init__" and role == "override"
         if is_constructor:
             # A subclass may have a constructor of its own. One that mirrored its base's is called as that is.

@@ -211,7 +211,7 @@ class NameUses(Traversal):
     def _variable(self, node: ast.expr | ast.keyword | None, value: ast.expr | None) -> None:
         name = node.arg if isinstance(node, ast.keyword) else self._evaluator.text(node, self._scope)
         if node and name and name.startswith("VLLM_"):
-            change = self._context.declared.anywhere("variable", name)
+            change = self._context.declared.variables.get(name)
             if change and not self._library.binds(Place("vllm.envs", name)):
                 self._add(node, declared.exported(change, self._evaluator.text(value, self._scope)))
 

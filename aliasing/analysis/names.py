@@ -23,7 +23,7 @@ class Names:
         step = self._library.attribute(module, name)
         if step.outcome is None:
             return step
-        if (variable := self._declared.anywhere("variable", name)) and variable.target.path == module:
+        if (variable := self._declared.variables.get(name)) and variable.target.path == module:
             return Step(None, declared.read(variable)._replace(error=ImportError))
         if step.outcome.status == "served" and (change := self._change_of_kind(Place(module, name), step)):
             return Step(step.target, step.outcome._replace(status="changed", message=step.outcome.message + change))

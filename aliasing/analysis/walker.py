@@ -6,7 +6,7 @@ import ast
 import re
 
 from aliasing.analysis import declared, logits
-from aliasing.analysis.calls import arguments_of
+from aliasing.analysis.calls import arguments_of, changed_defaults
 from aliasing.analysis.findings import Outcome
 from aliasing.analysis.library import is_vllm
 from aliasing.analysis.name_uses import NameUses, as_attribute
@@ -47,7 +47,7 @@ class Walker(NameUses):
         elif cls is not None:
             stale = self._context.members.override(cls, node, f"self.{node.name}" in self.source.text)
             # A model need not inherit from vLLM. It is known by its compute_logits.
-            renamed = logits.METHOD in self._scope.bindings and self._context.declared.anywhere("override", node.name)
+            renamed = logits.METHOD in self._scope.bindings and self._context.declared.overrides.get(node.name)
             if renamed and renamed.new not in self._scope.bindings:
                 stale = stale or declared.accepted(renamed)
             self._add(node, stale)
@@ -109,7 +109,7 @@ class Walker(NameUses):
                     self._add(where, outcome, rename if len(callees) == 1 else None)
             if not arguments.is_complete:
                 self.opaque.append(node)
-            for change in calls.changed_defaults(callee, arguments):
+            for change in changed_defaults(callee, arguments):
                 self.defaults.setdefault(change.name, (change, node))
 
     def _must_be_classes(self, nodes: list[ast.expr], use: str) -> None:

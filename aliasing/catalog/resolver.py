@@ -60,7 +60,10 @@ class Resolver:
         return self.catalog.rank(period.first) <= self._now
 
     def has_ended(self, period: Period) -> bool:
-        return self.catalog.rank(period.last) < self._now
+        return self.is_after(period.last)
+
+    def is_after(self, release: str | None) -> bool:
+        return self.catalog.rank(release) < self._now
 
     def is_in_force(self, period: Period) -> bool:
         return self.has_begun(period) and not self.has_ended(period)
@@ -70,9 +73,11 @@ class Resolver:
 
     def definition(self, place: Place) -> Period | None:
         """Where this vLLM should define what the place has held. It goes by the catalog alone."""
-        begun = filter(self.has_begun, reversed(self.catalog.periods(place)))
-        steps = (step for period in begun for step in self.lineage(period))
-        return next((step for step in steps if step.kind in DEFINED_KINDS and self.is_in_force(step)), None)
+        for period in filter(self.has_begun, reversed(self.catalog.periods(place))):
+            for step in self.catalog.follow(period):
+                if step.kind in DEFINED_KINDS and self.is_in_force(step):
+                    return step
+        return None
 
     def _latest(self, place: Place) -> Period | None:
         """The last thing that ``place`` held, up to this vLLM."""

@@ -88,14 +88,16 @@ class Catalog:
         return "nothing"
 
     def lineage(self, period: Period) -> tuple[Period, ...]:
+        return tuple(self.follow(period))
+
+    def follow(self, period: Period | None) -> Iterator[Period]:
         """The period, and each that took over from it."""
-        periods = [period]
-        while link := periods[-1].successor:
-            following = next((each for each in self.periods(link.place) if each.first == link.first), None)
-            if following is None or following in periods:
-                break
-            periods.append(following)
-        return tuple(periods)
+        seen = set()
+        while period and period not in seen:
+            yield period
+            seen.add(period)
+            link = period.successor
+            period = link and next((each for each in self.periods(link.place) if each.first == link.first), None)
 
     def __iter__(self) -> Iterator[Period]:
         """Every row as it is stored. This reads the whole catalog, so it is for tools only."""

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from itertools import takewhile
 
-_PAGE = 4096
+_PAGE = 32768  # Each probe costs more than reading does.
 
 
 class Table:
@@ -65,7 +65,7 @@ class Table:
 
     def _read_head(self, start: int) -> tuple[bytes, int]:
         text = b""
-        while chunk := os.pread(self._file, _PAGE, start + len(text)):
+        while chunk := os.pread(self._file, 4096, start + len(text)):
             text += chunk
             at = _next_head(text, 0)
             if at and (end := text.find(b"\n", at)) > 0:

@@ -12,10 +12,6 @@ from collections.abc import Mapping
 
 from aliasing.plan.change import Change, Target
 
-#: The reasons for changes of default that leave a program's results alone. ``check`` does not report them.
-RESPELLED = "the default is written differently and means the same"
-CHOSEN = "the default is now chosen for the model and the hardware"
-
 _DECLARED: list[Target] = []
 
 

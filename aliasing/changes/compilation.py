@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aliasing.changes import RESPELLED, declare, since
+from aliasing.changes import declare, since
 
 
 def _has_mode(config: Any, name: str) -> bool:
@@ -46,8 +46,6 @@ config.translate("max_capture_size", "0.11.0", "max_cudagraph_capture_size", Non
 config.translate("compile_ranges_split_points", "0.17.1", "compile_ranges_endpoints", None, example="[8]")
 config.translate("encoder_cudagraph_max_images_per_batch", "0.19.1", "encoder_cudagraph_max_vision_items_per_batch", 0)
 config.note_positions("0.33.0", 0)
-for name, last in since("debug_dump_path@0.11.0 splitting_ops@0.10.0 use_inductor_graph_partition@0.11.2"):
-    config.note_default(name, last, RESPELLED)
 
 _STEP = "it was a step of vLLM's own set-up"
 
@@ -76,4 +74,3 @@ resolve.refuse("tensor_parallel_size", "0.31.0", "it no longer rounds sizes for 
 resolve.drop("use_v2_model_runner", "0.33.0", "there is one model runner", False)
 resolve.note_positions("0.33.0", 3)
 config.method("set_splitting_ops_for_v1").note_default("all2all_backend", "0.13.0", "it is required")
-config.method("set_splitting_ops_for_v1").note_default("data_parallel_size", "0.13.0", RESPELLED)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aliasing.changes import CHOSEN, RESPELLED, declare, since
+from aliasing.changes import declare
 from aliasing.plan.change import Arguments, Refused
 
 PATH = "vllm.engine.arg_utils:EngineArgs"
@@ -190,20 +190,6 @@ args.note_default("gpu_memory_utilization", "0.33.0", "the default was 0.9, then
 args.note_default("enable_prefix_caching", "0.6.4.post1", "it is now on where the model supports it")
 args.note_default("async_scheduling", "0.13.0", "it is now on where the executor supports it")
 args.note_default("prefix_caching_hash_algo", "0.10.1.1", 'the default is "sha256", and was "builtin"')
-for name, last in since(
-    """all2all_backend@0.34.0 block_size@0.6.4.post1 cp_kv_cache_interleave_size@0.29.0 dcp_comm_backend@0.28.0
-    disable_hybrid_kv_cache_manager@0.12.0 disable_nccl_for_dp_synchronization@0.13.0 max_num_seqs@0.6.4.post1
-    numa_bind@0.33.0 renderer_num_workers@0.34.0 safetensors_load_strategy@0.18.1 scheduler_cls@0.11.0"""
-):
-    args.note_default(name, last, CHOSEN)
-for name, last in since(
-    """additional_config@0.9.0.1 compilation_config@0.9.0.1 config_format@0.10.1.1 enforce_eager@0.8.5.post1
-    hf_overrides@0.8.5.post1 ignore_patterns@0.11.0 kv_offloading_backend@0.13.0 limit_mm_per_prompt@0.30.0
-    load_format@0.10.0 logprobs_mode@0.10.2 mm_hasher_algorithm@0.29.0 model_impl@0.10.2
-    model_loader_extra_config@0.8.4 override_generation_config@0.8.5.post1 prefix_cache_retention_interval@0.29.0
-    reasoning_parser@0.8.5.post1"""
-):
-    args.note_default(name, last, RESPELLED)
 
 async_args = declare("vllm.engine.arg_utils:AsyncEngineArgs", "engine_args")
 async_args.negate("disable_log_requests", "0.10.0", "enable_log_requests")

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from aliasing.changes import RESPELLED, declare, engine_args, since
+from aliasing.changes import declare, engine_args, since
 from aliasing.plan.change import Arguments, Refused
 
 
@@ -38,7 +38,6 @@ generate, encode, score = map(llm.method, ("generate", "encode", "score"))
 for name in ("generate", "encode"):
     _new, _example = 'prompts=[{"prompt_token_ids": …}]', f"it.{name}(prompt_token_ids=[1, 2])"
     llm.method(name).translate("prompt_token_ids", "0.10.1.1", _new, None, convert=_token_prompts, example=_example)
-    llm.method(name).note_default("prompts", "0.10.1.1", RESPELLED)
 generate.translate(
     "guided_options_request",
     "0.10.0",

@@ -1,6 +1,6 @@
 """``SamplingParams``, guided decoding, and the server's requests."""
 
-from aliasing.changes import RESPELLED, declare
+from aliasing.changes import declare
 from aliasing.plan.change import Arguments, Forms, Refused
 
 
@@ -31,7 +31,6 @@ for call in (params, params.method("from_optional")):
     _use = "LLM(logits_processors=[…]) with SamplingParams.extra_args"
     call.refuse("logits_processors", "0.16.0", "a request can no longer bring its own", None, [], use=_use)
     refuse_truncation(call)
-    call.note_default("top_k", "0.8.5.post1", RESPELLED)
     call.note_default("watermarking", "0.31.0", "the default is None, and was True")
 params.note_positions("0.34.0", 1)
 params.method("from_optional").note_positions("0.30.0", 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 
+from aliasing import changes
 from aliasing.catalog.history import History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import IMPORTED, SUBMODULE, Period, Place
@@ -20,11 +21,12 @@ _LONGEST = 300
 
 
 def explain(name: str, vllm: str | None) -> int:
-    # Also as a flag, or as a finding names it: "await AsyncLLM.get_tokenizer()", "LLM(swap_space=)".
-    text = re.sub(r"^(await |vllm serve )|=?\)$|=.*", "", name.strip()[:_LONGEST]).rstrip("(")
+    # Also as a flag, or as it is written in a call.
+    text = re.sub(r"=?\)$|=.*", "", name.strip()[:_LONGEST]).rstrip("(")
+    labelled = [change for change in changes.all_changes() if change.label == name.strip() and change.form != "name"]
     name = text.removeprefix("--").replace("-", "_") if text.startswith("--") else text.replace("(", ".")
     *owners, word = words = name.replace(":", ".", 1).split(".")
-    if len(name) >= _LONGEST or not all(part.isidentifier() for part in words):
+    if not labelled and (len(name) >= _LONGEST or not all(part.isidentifier() for part in words)):
         raise CommandError(f"{text!r} is not a name like vllm.lora.models:LoRAModel, LLM.set_tokenizer or swap_space")
     if vllm is None and InstalledTree.find() is None:
         vllm = Catalog().releases[-1].version
@@ -32,7 +34,7 @@ def explain(name: str, vllm: str | None) -> int:
     resolver = resolver_for(vllm)
     history = History(resolver)
     stories = (
-        list(explain_members.declared(owners, word, history))
+        [explain_members.story_of(change, resolver) for change in labelled or explain_members.declared(owners, word)]
         or [_story(resolver.resolve(place), resolver) for place in _places(name, resolver)]
         or explain_members.from_history(owners, word, history)
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from aliasing import changes
 from aliasing.catalog.history import Fact, History
 from aliasing.catalog.periods import Place
+from aliasing.catalog.resolver import Resolver
 from aliasing.plan.change import Change
 from aliasing.plan.signatures import Signature
 
@@ -14,29 +15,21 @@ from aliasing.plan.signatures import Signature
 Story = tuple[str, bool]
 
 
-def declared(owners: list[str], name: str, history: History) -> Iterator[Story]:
+def declared(owners: list[str], name: str) -> Iterator[Change]:
     """``owners`` are the words that stood before the name."""
-    resolver = history.resolver
-    for change in changes.all_changes():
-        if change.name == name and change.form != "name" and _may_own(owners, change):
-            is_made = resolver.catalog.rank(change.last) < resolver.catalog.rank(resolver.position.release)
-            here = _outcome(change) if is_made else "the old form is still there"
-            lines = [change.label, change.message, f"vLLM {resolver.tree.version}: {here}."]
-            yield "\n  ".join(lines), change.action != "refuse" or not is_made
+    for change in (each for each in changes.all_changes() if each.name == name and each.form != "name"):
+        heirs = [each.name for each in changes.targets() if each.passes_to == change.target.path]
+        words = {*change.target.path.replace(":", ".").split("."), change.method, f"Async{change.target.name}", *heirs}
+        if words.issuperset(owners[-2:]):
+            yield change
 
 
-def _may_own(owners: list[str], change: Change) -> bool:
-    heirs = [each.name for each in changes.targets() if each.passes_to == change.target.path]
-    words = [*change.target.path.replace(":", ".").split("."), change.method, f"Async{change.target.name}", *heirs]
-    return set(owners[-2:]) <= set(words)
-
-
-def _outcome(change: Change) -> str:
-    if change.action == "note":
-        return "nothing is altered, since a call cannot show which it expects"
-    verb = {"translate": "translates", "drop": "drops", "refuse": "refuses"}[change.action]
+def story_of(change: Change, resolver: Resolver) -> Story:
+    is_made = resolver.is_after(change.last)
     harmless = f", and accepts {' or '.join(map(repr, change.harmless))} without a word" if change.harmless else ""
-    return f"aliasing {verb} it{harmless}"
+    here = "nothing is altered" if change.action == "note" else f"aliasing {change.action}s it{harmless}"
+    text = f"{change.message}\n  vLLM {resolver.tree.version}: {here if is_made else 'the old form is still there'}."
+    return text, change.action != "refuse" or not is_made
 
 
 def from_history(owners: list[str], name: str, history: History) -> list[Story]:

@@ -131,7 +131,7 @@ def add_fields(cls: type, planner: Planner, renames: Iterable[Change], edits: Ed
     for change in (*planner.lost.values(), *renames):
         if not _has(cls, change.name):
             edits.set(cls, change.name, LostField(change, planner, cls))
-    for change in planner.orphans:
+    for change in planner.stranded:
         if not _has(cls, change.name):
             edits.set(cls, change.name, OrphanedField(change))
 

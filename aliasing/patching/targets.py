@@ -1,7 +1,6 @@
 """Applies a target's declarations to the function or class that it has been found to be."""
 
-from __future__ import annotations
-
+import functools
 import inspect
 from collections.abc import Sequence
 
@@ -9,37 +8,34 @@ from aliasing.patching import members, structs
 from aliasing.patching.callees import planner_for
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import planning, wrap_method
+from aliasing.plan.calls import Planner
 from aliasing.plan.change import Change
 
-_OF_CALLS = ("keyword", "position", "added")
+
+def apply_changes(found: Found, changes: Sequence[Change], edits: Edits) -> list[Change]:
+    """Gives the lost keywords whose successor is missing too."""
+    target, changes = found.value, [change for change in changes if change.action != "note" and not change.by_hook]
+    calls: dict[str, list[Change]] = {}
+    for change in (change for change in changes if change.form in ("keyword", "position", "added")):
+        calls.setdefault(change.method, []).append(change)
+    callees = {name: getattr(target, name, None) if name else target for name in calls}
+    planners = {name: planner_for(callee, calls[name]) for name, callee in callees.items() if callee}
+    if isinstance(target, type):
+        _adapt_class(found, planners, [change for change in changes if change.form == "attribute"], edits)
+    elif "" in planners and (wrapper := planning(target, planners[""], 0)):
+        edits.rebind(*found, wrapper)
+    return [change for planner in planners.values() for change in planner.stranded]
 
 
-def apply_changes(found: Found, changes: Sequence[Change], edits: Edits) -> None:
-    target = found.value
-    calls: dict[str, list[Change]] = {"": []}
-    for change in changes:
-        if change.form in _OF_CALLS and change.action != "note" and not change.by_hook:
-            calls.setdefault(change.method, []).append(change)
-    own = calls.pop("")
-    if not isinstance(target, type):
-        if own and (wrapper := planning(target, planner_for(target, own), 0)):
-            edits.rebind(*found, wrapper)
-        return
-
-    attributes = [change for change in changes if change.form == "attribute" and not change.by_hook]
-    is_struct = hasattr(target, "__struct_fields__")
-    if is_struct or hasattr(target, "__dataclass_fields__"):  # Its keywords are its attributes too.
-        planner = planner_for(target, own)
-        members.add_fields(target, planner, [change for change in attributes if change.is_rename], edits)
-    members.add_attributes(target, attributes, edits)
-    for method, rows in calls.items():
-        _adapt_method(target, method, rows, edits)
-    if is_struct:
-        structs.adapt_struct(found, own, edits)
-    elif own:
-        wrap_method(target, "__init__", edits, lambda init: planning(init, planner_for(target, own), 1))
-
-
-def _adapt_method(cls: type, name: str, changes: Sequence[Change], edits: Edits) -> None:
-    bound = not isinstance(inspect.getattr_static(cls, name, None), staticmethod)
-    wrap_method(cls, name, edits, lambda method: planning(method, planner_for(method, changes), bound))
+def _adapt_class(found: Found, planners: dict[str, Planner], attributes: list[Change], edits: Edits) -> None:
+    cls, own = found.value, planners.get("")
+    is_struct = hasattr(cls, "__struct_fields__")
+    if own and (is_struct or hasattr(cls, "__dataclass_fields__")):  # Its keywords are its attributes too.
+        members.add_fields(cls, own, [change for change in attributes if change.is_rename], edits)
+    members.add_attributes(cls, attributes, edits)
+    for name, planner in planners.items():
+        bound = not isinstance(inspect.getattr_static(cls, name, None), staticmethod)
+        if name or not is_struct:
+            wrap_method(cls, name or "__init__", edits, functools.partial(planning, planner=planner, bound=bound))
+    if own and is_struct:
+        structs.adapt_struct(found, list(own.lost.values()), edits)

@@ -59,14 +59,12 @@ class Planner:
     def __init__(self, callee: Callee, changes: Iterable[Change]) -> None:
         self.callee = callee
         changes = sorted(changes, key=lambda change: release_key(change.last))
-        lost = {
-            each.name: each for each in changes if each.form in ("keyword", "flag") and each.name not in callee.names
-        }
-        #: Renames of which the callee has neither name: it is older than both, or has changed again.
-        self.orphans = [
-            each for each in lost.values() if each.is_rename and each.new not in callee.names and each.new not in lost
-        ]
-        self.lost = {name: each for name, each in lost.items() if each not in self.orphans}
+        keywords = [change for change in changes if change.form in ("keyword", "flag")]
+        lost = {change.name: change for change in keywords if change.name not in callee.names}
+        known = {"", *callee.names, *lost}
+        #: Those whose successor the callee lacks too: it is older than both, or has changed again.
+        self.stranded = [each for each in lost.values() if each.successor not in known]
+        self.lost = {name: each for name, each in lost.items() if not (each.is_rename and each in self.stranded)}
         self.added = {each.name: each for each in changes if each.form == "added" and each.name in callee.names}
         #: Each old order, with how many of its first parameters are still in their place.
         self.orders = [

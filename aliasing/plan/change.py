@@ -67,6 +67,12 @@ class Change(NamedTuple):
         return ".".join(filter(None, [self.target.name, self.method]))
 
     @property
+    def successor(self) -> str:
+        """The keyword that ``new`` names, if it names one."""
+        name = self.new.partition(".")[0] if self.action == "translate" and not self.by_hook else ""
+        return name if name.isidentifier() and name.islower() else ""
+
+    @property
     def is_rename(self) -> bool:
         """Whether writing ``new`` in place of ``name`` is the whole translation."""
         needs_code = self.convert or self.adapter or self.read or self.by_hook

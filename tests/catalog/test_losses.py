@@ -5,7 +5,7 @@ from aliasing.catalog.rules import CatalogRules
 
 def test_the_index_says_what_the_lineages_do():
     resolver = resolvers.for_release("0.13.0")
-    rules = CatalogRules(lambda: resolver)
+    rules = CatalogRules(lambda: resolver, review=print)
     seen = set()
     for period in resolver.catalog.block("vllm") + resolver.catalog.block("vllm.lora"):
         module = str(period.place).replace(":", ".")

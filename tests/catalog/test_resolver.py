@@ -91,7 +91,7 @@ def test_resolution_goes_by_shape_whatever_the_version_says(install, version, sh
     ("version", "known"), [("2.0", True), ("2.0.post2+cpu", True), ("3.0", False), ("2.1.dev1+gabc", False)]
 )
 def test_a_version_counts_only_if_the_files_agree(install, version, known):
-    assert install("2.0", version).position == ("2.0", known)
+    assert install("2.0", version).position[:2] == ("2.0", known)
 
 
 def test_a_nightly_between_two_releases(install):
@@ -125,7 +125,7 @@ def test_learned_rows_extend_known_lineages(install, taught, capsys):
     assert capsys.readouterr().err == ""
     with open(taught) as file:
         title, stamp, *rows = file.read().splitlines()
-    assert (title, stamp.split()[1], rows) == ("# aliasing learned, format 1", "3.0", LEARNED)
+    assert (title, stamp.split()[1], rows) == ("# aliasing learned, format 2", "3.0", LEARNED)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_learned_rows_extend_known_lineages(install, taught, capsys):
         lambda data: data[:-5],
         lambda data: b"",
         lambda data: b"\xff\0" * 99,
-        lambda data: data.replace(b"format 1", b"format 2"),
+        lambda data: data.replace(b"format 2", b"format 3"),
     ],
 )
 def test_a_damaged_file_is_ignored_with_one_message(install, taught, capsys, damage):
@@ -151,7 +151,7 @@ def test_a_damaged_file_is_ignored_with_one_message(install, taught, capsys, dam
 def test_it_outlives_a_newer_catalog_until_that_knows_the_install(install, taught, sandbox, capsys, release, position):
     with open(sandbox.path / "data/releases.tsv", "a") as file:
         print(release, file=file)
-    assert install().position == (position, True) and capsys.readouterr().err == ""
+    assert install().position[:2] == (position, True) and capsys.readouterr().err == ""
 
 
 def test_a_stale_file_is_ignored_with_one_message(install, taught, capsys):

@@ -3,6 +3,7 @@
 import functools
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -76,7 +77,17 @@ def is_renamed_in_place(target, method, index, last):
 @pytest.mark.parametrize("target", PUBLIC, ids=lambda target: target.name)
 def test_every_change_to_a_public_class_is_declared(target):
     found = [each for each in changes_in_history(Place.parse(target.path)) if not str(each[2]).startswith("_")]
-    missing = [each for each in found if not declaration_on(target, *each[:3])]
+    owner = target.name.replace("AsyncEngineArgs", "EngineArgs")
+    judged = {
+        line.split("\t")[0] for line in Path(__file__).with_name("harmless_defaults.tsv").read_text().splitlines()
+    }
+    judged |= {label.replace("EngineArgs", "LLM") for label in judged}
+    harmless = [
+        each
+        for each in found
+        if each[1] == "default" and f"{owner}{'.' * bool(each[0])}{each[0]}({each[2]}=)" in judged
+    ]
+    missing = [each for each in found if not declaration_on(target, *each[:3]) and each not in harmless]
     assert found
     assert [
         each for each in missing if each[1] != "position" or not is_renamed_in_place(target, each[0], *each[2:])
@@ -146,8 +157,7 @@ def test_it_finds_its_target_on_every_release_that_it_covers(target):
 
 def test_a_successor_is_there_from_then_on():
     for change in changes.all_changes():
-        name = change.new.partition(".")[0]
-        if change.form == "keyword" and change.action == "translate" and name.isidentifier() and name.islower():
+        if (name := change.successor) and change.form == "keyword":
             chained = {each.name for each in change.target.changes if each.method == change.method}
             for release in after(change.last):
                 names = history(release).signature(place_of(change), change.method).names

@@ -1,5 +1,7 @@
 """A module that moved whole."""
 
+import sys
+
 import pytest
 
 FILES = {
@@ -235,4 +237,25 @@ def test_uninstall_withdraws_and_install_serves_again(lib):
         import lib.gone.base
         assert lib.gone.base is lib.new.base and len(lib.runs) == 1
         """,
+    )
+
+
+def test_a_post_import_hook_on_the_old_name_patches_the_real_module(lib):
+    lib.run(
+        RULES,
+        """
+        import wrapt
+
+        @wrapt.when_imported("lib.gone.base")
+        def patch(module):
+            module.Worker = module.Other = "patched"
+            del module.Other
+            global seen
+            seen = module
+
+        import lib.gone.base, lib.new.base
+        assert lib.new.base.Worker == "patched" and not hasattr(lib.new.base, "Other")
+        assert seen == lib.new.base and vars(seen) is vars(lib.new.base) and seen.__file__ == lib.new.base.__file__
+        """,
+        python=sys.executable,
     )

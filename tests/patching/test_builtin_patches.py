@@ -2,6 +2,8 @@
 
 import pytest
 
+from aliasing.catalog.store import Catalog
+
 HEAD = """
     import aliasing
     def states(name):
@@ -51,3 +53,66 @@ def test_a_mask_that_cannot_be_applied_stops_the_import_even_if_excluded(vllm, f
         ALIASING_EXCLUDE="mask_vocab",
     )
     assert done.returncode == 1 and "UnknownShape" in done.stderr
+
+
+LORA = """
+    class LoRAModel:
+        @classmethod
+        def from_lora_tensors(cls, tensors):
+            return tensors
+"""
+
+
+def release(sandbox, version, files):
+    """A stand-in that the catalog takes for that release."""
+    (markers,) = [each.markers for each in Catalog().releases if each.version == version]
+    sandbox.write({f"{module.replace('.', '/')}.py": "" for module in markers})
+    sandbox.write({"vllm/__init__.py": f"__version__ = '{version}'", **files})
+
+
+@pytest.mark.parametrize(("version", "home"), [("0.12.0", "models"), ("0.35.0", "lora_model")])
+def test_a_target_is_found_where_the_release_has_it(sandbox, version, home):
+    release(sandbox, version, {f"vllm/lora/{home}.py": LORA})
+    sandbox.run(
+        HEAD,
+        f"""
+        from vllm.lora.{home} import LoRAModel
+        assert LoRAModel.from_lora_tensors(7, target_embedding_padding=9) == 7 and "applied" in states("lora")
+        """,
+    )
+
+
+@pytest.mark.parametrize("files", [{}, {"vllm/lora/lora_model.py": ""}])
+def test_a_target_that_should_be_there_and_is_not_has_failed(sandbox, files):
+    release(sandbox, "0.35.0", files)
+    sandbox.run(
+        HEAD,
+        """
+        with raises(RuntimeError, "lora is failed", "has no vllm.lora.lora_model"):
+            aliasing.verify("lora")
+        assert states("lora") == {"failed"}
+        """,
+    )
+
+
+def test_a_successor_that_is_missing_too_is_a_failure(sandbox):
+    release(sandbox, "0.35.0", {"vllm/model_executor/layers/rotary_embedding.py": "def get_rope(head_size, what): ..."})
+    sandbox.run(
+        HEAD,
+        """
+        with raises(RuntimeError, "neither get_rope(base=) nor rope_parameters"):
+            aliasing.verify("model_files")
+        """,
+    )
+
+
+def test_a_finder_that_is_added_for_a_moment_stays_first(vllm):
+    vllm.run(
+        HEAD,
+        """
+        import sys, types, vllm
+        sys.meta_path.insert(0, finder := types.SimpleNamespace(find_spec=lambda *arguments: None))
+        import colorsys, vllm.v1.worker.worker_base
+        assert sys.meta_path.pop(0) is finder and states("worker_report") == {"applied"}
+        """,
+    )

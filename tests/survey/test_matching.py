@@ -18,6 +18,11 @@ NOT_SUCCESSORS = {
         {"b.py": "_STATE = None"},
         "vllm.a:_STATE",
     ),
+    "router without its routes": (
+        {"a.py": "router = APIRouter()\n" + F + G + function("h")},
+        {"a.py": G + function("h"), "b.py": "router = APIRouter()\n" + F},
+        "vllm.a:router",
+    ),
     "private flag": ({"a.py": "_patched = False"}, {"b.py": "_patched = False"}, "vllm.a:_patched"),
     "import that depends on the hardware": (
         {"a.py": "if cuda:\n from . import ops\nelse:\n from .xpu import A as ops", "ops.py": F, "xpu.py": A},

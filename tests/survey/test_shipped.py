@@ -37,6 +37,10 @@ REMOVED = [
     # A later model's variant.
     "models.deepseek_v4.common.ops.cache_utils:dequantize_and_gather_k_cache_triton",
     # A like body under a new name, which does something else.
+    "entrypoints.openai.serving_engine:OpenAIServing",
+    "entrypoints.openai.api_server:router",
+    "v1.core.kv_cache_utils:BlockHashType",
+    "config.speculative:MTP_MODEL_TYPES",
     "_custom_ops:gather_cache",
     "model_executor.layers.fused_moe.deep_gemm_mega_moe:get_deep_gemm_mega_moe_backend",
     # It returned a group of tokenizers, and its namesake returns one.

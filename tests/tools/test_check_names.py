@@ -7,6 +7,7 @@ from tests.support.commands import brief
 MODEL = "vllm.lora.models:LoRAModel served"
 EXPERTS = "vllm.model_executor.layers.fused_moe:FusedMoE"
 GONE = "vllm.lora.models:LongContextLoRAContext removed"
+ROPE = "from vllm.model_executor.layers.rotary_embedding import get_rope\n"
 IMPORT_GONE = "from vllm.lora.models import LongContextLoRAContext"
 
 
@@ -125,6 +126,12 @@ def test_each_form_of_a_name(commands, code, expected):
             "class M:\n  def get_input_embeddings(s): ...\n  def compute_logits(s): ...",
             "get_input_embeddings adapted",
         ),
+        ("AsyncEngineArgs(task='nonsense')", "EngineArgs(task=) removed fails"),
+        ("LLM('m', task='embed', runner='generate')", "EngineArgs(task=) removed fails"),
+        ("LLM('m', task='embed', runner='auto')", "EngineArgs(task=) adapted"),
+        ("LLM('m', task=options.task)", "EngineArgs(task=) adapted"),
+        (f"{ROPE}get_rope()", f"{ROPE.split()[1]}:get_rope changed fails"),
+        (f"{ROPE}get_rope(64, max_position=16, base=5)", "get_rope(base=) removed fails"),
         ("model.compute_logits(hidden, None)", "compute_logits(sampling_metadata=) adapted"),
         ("model.compute_logits = lambda hidden, meta: hidden", "compute_logits(sampling_metadata=) adapted"),
         (
@@ -150,7 +157,7 @@ def test_a_class_that_became_a_function(commands):
         class Own(FusedMoE): ...
         isinstance(layer, (int, FusedMoE))
         FusedMoE.weight_loader = mine
-        FusedMoE(num_experts=2, reduce_results=True)
+        FusedMoE(8, 2, 64, 128, reduce_results=True)
     """
     found = [(each["line"], each["status"], each["fails"]) for each in commands.findings(code)]
     assert found == [(1, "changed", False), (2, "changed", True), (3, "changed", True), (4, "changed", True)]

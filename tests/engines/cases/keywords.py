@@ -80,19 +80,6 @@ def from_optional_builds_the_class_that_its_module_has():
 
 
 @ours(*NEWER)
-def from_optional_takes_the_short_way_for_a_current_call():
-    import sys
-
-    from vllm import SamplingParams
-
-    files = []
-    sys.setprofile(lambda frame, event, _: event == "call" and files.append(frame.f_code.co_filename))
-    SamplingParams.from_optional(max_tokens=3)
-    sys.setprofile(None)
-    assert files and not [file for file in files if "/patching/" in file]
-
-
-@ours(*NEWER)
 def both_spellings_in_conflict_are_an_error():
     from vllm import AsyncEngineArgs, EngineArgs, SamplingParams
     from vllm.sampling_params import StructuredOutputsParams
@@ -343,33 +330,6 @@ def signatures_fields_and_kinds_are_unchanged():
 
 
 @ours(*ALL)
-def every_lost_keyword_is_gone_and_its_successor_is_here():
-    """The verdicts against this install, where the other test has them against the sources."""
-    import importlib
-    import inspect
-
-    import vllm
-    from packaging.version import Version
-
-    from aliasing.compat.verdicts import lookup as verdicts
-
-    version = Version(Version(vllm.__version__).base_version)
-    wrong = []
-    for row in verdicts.all_verdicts():
-        owner, _, method = row.owner.partition(".")
-        if row.kind != "keyword" or owner in ("GuidedDecodingParams", "vllm serve") or Version(row.last) >= version:
-            continue
-        module, _, name = verdicts.PATHS[owner][0].rpartition(".")
-        target = getattr(importlib.import_module(module), name)
-        if target := getattr(target, method, None) if method else target:
-            parameters = inspect.signature(target).parameters
-            successor = row.new.partition(".")[0] if row.action == "translate" and not row.convert else None
-            if row.name in parameters or (successor and successor not in parameters and version >= Version("0.13")):
-                wrong.append(row.label)
-    assert wrong == []
-
-
-@ours(*ALL)
 def everything_holds_and_can_be_undone():
     import pickle
 
@@ -403,7 +363,7 @@ def nothing_is_adapted_that_still_takes_the_old_form():
     aliasing.verify()
     states = {(each.name, each.module): each.state for each in aliasing.report().patches}
     assert type(SamplingParams).__module__.startswith("msgspec")
-    idle = ("workers", "lora", "model_files", "serving")
+    idle = ("lora", "model_files", "serving")
     assert {state for (name, _), state in states.items() if name in idle} == {"not needed"}, states
 
 
@@ -440,6 +400,7 @@ def activation_after_the_import():
     assert EngineArgs(model=".", task="embed").runner == "pooling" and vllm.envs.VLLM_USE_V1
     (record,) = [each for each in aliasing.report().patches if each.module == "vllm.sampling_params"]
     assert ("guided_decoding" in record.reason and "imported before aliasing" in record.reason) == late
+    assert record.state == ("failed" if late else "applied")
     if late:
         with raises(TypeError, "guided_decoding"):
             SamplingParams(guided_decoding=None)

@@ -3,6 +3,7 @@
 import collections
 import inspect
 import os
+from unittest import mock
 
 from . import ALL, NEWER, legacy, models, raises
 
@@ -72,3 +73,16 @@ def auto_counts_to_the_highest_id_of_a_tokenizer_with_gaps():
     os.environ["ALIASING_MASK_VOCAB"] = "auto"
     model, hidden, logits = models.build(config)
     assert _is_masked(model.compute_logits(hidden, None), logits, 91)
+
+
+@legacy(*NEWER)
+def it_refuses_a_rejection_sampler_that_ignores_the_logits():
+    os.environ["ALIASING_MASK_VOCAB"] = "100"
+    config = models.configure()
+    for method in ("synthetic", "fly"):
+        config.speculative_config = mock.Mock(rejection_sample_method=method)
+        with raises(ValueError, "ALIASING_MASK_VOCAB", method):
+            models.build(config)
+    config.speculative_config = mock.Mock(rejection_sample_method="standard")
+    model, hidden, logits = models.build(config)
+    assert _is_masked(model.compute_logits(hidden), logits, 100)

@@ -87,6 +87,45 @@ def a_program_may_have_flags_of_the_same_name():
     assert (namespace.task, arguments.runner, arguments.hf_overrides) == ("embed", "auto", {})
 
 
+@current(*NEWER)
+def a_program_keeps_its_leftover_and_abbreviated_flags():
+    own = parser()
+    own.add_argument("--task-name")
+    own.add_argument("--swap-space-file")
+    namespace = own.parse_args(["--task", "embed", "--swap-space", "a"])
+    assert (namespace.task_name, namespace.swap_space_file, namespace.runner) == ("embed", "a", "auto")
+    namespace, rest = parser().parse_known_args(["--task", "gsm8k", "--seed", "3"])
+    assert (rest, namespace.runner, namespace.seed) == (["--task", "gsm8k"], "auto", 3)
+
+
+@legacy(*NEWEST)
+def old_flags_among_the_known_ones_still_take_effect():
+    namespace, rest = parser().parse_known_args(["--task", "embed", "--rope-theta", "3", "--mine"])
+    assert (namespace.runner, namespace.hf_overrides) == ("pooling", {"rope_theta": 3})
+    assert rest == ["--task", "embed", "--mine"]  # A second parser may want a plain word too.
+
+
+@ours(*NEWEST)
+def no_flag_of_the_server_hides_an_old_one():
+    from vllm.entrypoints.openai.cli_args import make_arg_parser
+
+    from aliasing.adapters.engine import command_line
+    from aliasing.changes import engine_args
+    from aliasing.patching.callees import planner_for
+
+    plain = parser()
+    server = make_arg_parser(type(plain)())
+    planner = planner_for(
+        sys.modules["vllm"].AsyncEngineArgs, [*engine_args.args.changes, *engine_args.async_args.changes]
+    )
+    assert [
+        name
+        for name in planner.lost
+        if command_line._is_the_programs(server, name, planner) and name != "disable_log_stats"
+    ] == []
+    assert server.parse_args(["--device", "auto", "--task", "embed"]).runner == "pooling"
+
+
 @legacy(*NEWER)
 def fields_assigned_to_a_namespace():
     from vllm import AsyncEngineArgs
@@ -149,9 +188,37 @@ def a_variable_that_cannot_be_honoured_only_warns():
         assert engine_config().attention_config.backend is None
     names = sorted(str(each.message).split()[0] for each in loud)
     assert silent == [] and names == ["VLLM_ATTENTION_BACKEND", "VLLM_FLASH_ATTN_VERSION", "VLLM_USE_V1"]
-    os.environ["VLLM_ATTENTION_BACKEND"] = "FLASH_ATTN_VLLM_V1"
-    with raises(TypeError, "conflict"):
-        engine_config(attention_backend="FLEX_ATTENTION")
+
+
+@current("new")
+def an_argument_wins_over_a_variable_that_was_left_set():
+    os.environ.update(
+        VLLM_ATTENTION_BACKEND="FLASH_ATTN_VLLM_V1", VLLM_TORCH_PROFILER_DIR="/x", VLLM_MM_INPUT_CACHE_GIB="1"
+    )
+    for option in ({"attention_backend": "FLEX_ATTENTION"}, {"attention_config": {"backend": "FLEX_ATTENTION"}}):
+        config = engine_config(**option, profiler_config={"profiler": "cuda"})
+        assert (config.attention_config.backend.name, config.profiler_config.profiler) == ("FLEX_ATTENTION", "cuda")
+
+
+@legacy(*NEWEST)
+def settings_of_one_object_go_in_together():
+    from vllm import EngineArgs
+
+    config = engine_config(
+        guided_decoding_disable_any_whitespace=True, guided_decoding_backend="xgrammar", eplb_window_size=50
+    )
+    assert (
+        config.structured_outputs_config.disable_any_whitespace and config.parallel_config.eplb_config.window_size == 50
+    )
+    arguments = EngineArgs(model=".")
+    arguments.guided_decoding_disable_any_whitespace, arguments.guided_decoding_backend = True, "xgrammar"
+    assert (
+        arguments.structured_outputs_config
+        == EngineArgs(
+            model=".",
+            structured_outputs_config=type(config.structured_outputs_config)("xgrammar", disable_any_whitespace=True),
+        ).structured_outputs_config
+    )
 
 
 def _rotary_settings(**options):

@@ -34,6 +34,17 @@ def wrapper_takes_its_old_arguments():
 
 
 @legacy(*NEWEST)
+def an_adjusted_rank_chooses_the_cache_configuration():
+    from vllm.v1.worker.worker_base import WorkerWrapperBase
+
+    wrapper, apart = WorkerWrapperBase(vllm_config=CONFIG), WorkerWrapperBase(rpc_rank=0, global_rank=5)
+    for each in (wrapper, apart):
+        each.worker = None
+        each.adjust_rank({0: 1})
+    assert (wrapper.rpc_rank, wrapper.global_rank, apart.rpc_rank, apart.global_rank) == (1, 1, 1, 5)
+
+
+@legacy(*NEWEST)
 def execute_method_finishes_an_asynchronous_result():
     from vllm.v1.outputs import AsyncModelRunnerOutput
     from vllm.v1.worker.worker_base import WorkerWrapperBase

@@ -10,7 +10,8 @@ import os
 import sys
 
 from aliasing import resolvers
-from aliasing.catalog.parameters import PATH, ParameterChanges, Reorder
+from aliasing.catalog.drift import drift_of
+from aliasing.catalog.history import History
 from aliasing.catalog.periods import SUBMODULE, Place
 from aliasing.session import SESSION
 
@@ -80,7 +81,7 @@ def live_value(change):
     if not callable(found := getattr(found, "fn", found)):  # A Triton kernel holds its function.
         return None
     parameters = inspect.signature(found).parameters
-    if not isinstance(change, Reorder):
+    if change.parameter:
         return repr(parameters[change.parameter].default) if change.parameter in parameters else None
     leading = list(parameters.values())[: change.position + 1]
     return None if any(each.kind == each.VAR_POSITIONAL for each in leading) else leading[change.position].name
@@ -88,15 +89,11 @@ def live_value(change):
 
 def judge_parameters():
     """For the rows that say what this release has, as an old one or as a new one: what they say, and what it has."""
-    with open(PATH) as file:
-        modules = [line.strip() for line in file if line.startswith("vllm")]
-    here = ParameterChanges(resolver)
-    newest = ParameterChanges(resolvers.for_release(resolver.catalog.releases[-1].version))
-    places = [Place(module, name) for module in modules for name in here.names(module)]
-    claims = [(each, each.now) for place in places for each in here.of(place)]
-    claims += [
-        (each, each.was) for place in places for each in newest.of(place) if each.release == resolver.position.release
-    ]
+    here, newest = History(resolver), History(resolvers.for_release(resolver.catalog.releases[-1].version))
+    places = dict.fromkeys(row.place for row in resolver.catalog if row.kind in ("class", "function") and row.successor)
+    claims = [(each, each.now) for place in places for each in drift_of(place, here)]
+    past = (each for place in places for each in drift_of(place, newest))
+    claims += [(each, each.was) for each in past if each.release == resolver.position.release]
     return {each.label: (said, live_value(each)) for each, said in claims if resolver.was_defined(each.place)}
 
 

@@ -1,6 +1,6 @@
 """Print a seeded sample of served names, each with its old and its new definition, for someone to judge.
 
-python -m aliasing.survey.audit --seed 1 [--size 150] [--risky]
+python -m scripts.audit --seed 1 [--size 150] [--risky]
 """
 
 from __future__ import annotations
@@ -80,7 +80,7 @@ def _module(module: str, version: str) -> tuple[Scan, list[str]]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m aliasing.survey.audit", description="Sample served names.")
+    parser = argparse.ArgumentParser(prog="python -m scripts.audit", description="Sample served names.")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--size", type=int, default=150)
     parser.add_argument("--risky", action="store_true", help="only renames and much changed bodies")
@@ -95,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for pair in sorted(random.Random(arguments.seed).sample(population, size), key=lambda pair: pair.old.place):
             print(*comparison(pair, newest, arguments.lines), sep="\n")
     except CommandError as error:
-        print(f"aliasing.survey.audit: {error}", file=sys.stderr)
+        print(f"scripts.audit: {error}", file=sys.stderr)
         return 2
     return 0
 
