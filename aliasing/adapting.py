@@ -8,7 +8,6 @@ from typing import NamedTuple
 from aliasing import changes, environment, extras
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
-from aliasing.catalog.trees import InstalledTree
 from aliasing.patching.edits import ABSENT, Edits, Found, NotNeeded, UnknownShape
 from aliasing.patching.tracker import Patch
 from aliasing.plan.change import Change, Target
@@ -36,13 +35,12 @@ def builtin_patches(resolver: Resolver | None) -> list[Patch]:
         # No module is missed in a vLLM that is like no release.
         patch.is_expected = bool(resolver and resolver.position.is_placed) and any(job.is_expected for job in jobs)
     builder, _ = find(extras.MODEL_BUILDER, resolver)
-    return [*patches, _patch(extras.MASK, "vllm", functools.partial(_require_builder, builder))]
+    return [*patches, _patch(extras.MASK, "vllm", functools.partial(_require_builder, builder, resolver))]
 
 
-def _require_builder(builder: Place, vllm: ModuleType, edits: Edits) -> None:
+def _require_builder(builder: Place, resolver: Resolver | None, vllm: ModuleType, edits: Edits) -> None:
     """The mask would wait for ever, and the model run unmasked, on a vLLM that builds its models elsewhere."""
-    tree = InstalledTree.find()
-    if environment.mask_is_wanted() and not (tree and tree.has(builder)):
+    if environment.mask_is_wanted() and not (resolver and resolver.tree.has(builder)):
         raise UnknownShape(f"ALIASING_MASK_VOCAB cannot be honoured: this vLLM has no {builder}")
 
 

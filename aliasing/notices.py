@@ -4,12 +4,14 @@ import os
 import sys
 import warnings
 from types import FrameType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aliasing import LegacyWarning, environment
 
 # Between a user's line and us lie the import system, mock, the compiler, ourselves, and calls that pass arguments on.
 _NOT_THE_CALLER = {"aliasing", "importlib", "_frozen_importlib", "pkgutil", "unittest", "vllm", "pydantic", "torch"}
+
+_Function = TypeVar("_Function")
 
 
 class Use(NamedTuple):
@@ -29,6 +31,13 @@ def uses() -> tuple[Use, ...]:
     return tuple(_uses.values())
 
 
+def untraced(function: _Function) -> _Function:
+    """As ``torch.compiler.assume_constant_result``: the compiler calls it while it traces, and leaves it out."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+@untraced
 def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool = False, line: int = 0) -> None:
     """Note that ``name`` was used and became ``new``.
 
@@ -50,11 +59,6 @@ def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool
         warnings.warn_explicit(message, LegacyWarning, use.path, use.line, frame.f_globals.get("__name__", os.devnull))
 
 
-def legacy_read(attribute: str, name: str, new: str, message: str) -> None:
-    if not is_listing(attribute, sys._getframe(1).f_back):
-        legacy_use(name, new, message=message)
-
-
 def is_listing(attribute: str, frame: FrameType | None) -> bool:
     """Whether the frame reads the attribute only because ``dir`` listed it, as mocks, debuggers and ``inspect`` do."""
     while frame and str(frame.f_globals.get("__name__")).startswith("aliasing."):
@@ -63,11 +67,6 @@ def is_listing(attribute: str, frame: FrameType | None) -> bool:
         return False
     # It may be a comprehension, or a helper, of the function that lists.
     return any("dir" in each.f_code.co_names for each in (frame, frame.f_back) if each)
-
-
-# What torch.compiler.assume_constant_result sets. The compiler calls these as it traces, and leaves them out.
-for _function in (legacy_use, legacy_read):
-    vars(_function)["_dynamo_marked_constant"] = True
 
 
 def caller() -> FrameType:

@@ -5,7 +5,6 @@ It context against the files of vLLM 0.35.0, which is the slower of its two ways
 
 from __future__ import annotations
 
-import ast
 import json
 import os
 import shutil
@@ -21,7 +20,7 @@ from aliasing import resolvers
 from aliasing.analysis.review import Reviewer
 from aliasing.analysis.stale_calls import stale_calls_in
 from aliasing.catalog.history import History
-from aliasing.survey.fetch import source_tree
+from scripts.survey.fetch import source_tree
 
 _RUNS = 9
 _COPIES = 10

@@ -13,8 +13,8 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from aliasing.survey.fetch import source_tree
 from scripts import engines
+from scripts.survey.fetch import source_tree
 
 _BOTH = """
     test_inputs test_logger test_outputs test_pooling_params test_sampling_params test_scalartype test_sequence

@@ -14,7 +14,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from aliasing.survey.fetch import download
+from scripts.survey.fetch import download
 
 _LIBRARY = "runner_kernels.so"
 _KERNEL_FILES = ("input_batch", "block_table", "sampling_kernels")

@@ -12,17 +12,6 @@ envs = declare("vllm.envs", "variables", _HOOKS)
 variable = envs.of("variable")
 
 
-def _drop(why: str, names: str) -> None:
-    """``names`` are without the leading VLLM_."""
-    for name, last in since(names):
-        variable.drop(f"VLLM_{name}", last, why)
-
-
-def _refuse(why: str, names: str, use: str = "") -> None:
-    for name, last in since(names):
-        variable.refuse(f"VLLM_{name}", last, why, use=use)
-
-
 def _number(name: str, last: str, new: str, kind: type = int) -> None:
     variable.translate(name, last, new, None, convert=lambda text, given: {new: kind(int(text))})
 
@@ -80,70 +69,57 @@ variable.drop("VLLM_USE_RAY_COMPILED_DAG", "0.11.0", _RAY, False)
 variable.drop("VLLM_TEST_DYNAMO_FULLGRAPH_CAPTURE", "0.10.2", "vLLM always captures the full graph", True)
 variable.drop("VLLM_NO_DEPRECATION_WARNING", "0.10.0", "its warnings are gone", False)
 variable.drop("VLLM_CI_USE_S3", "0.25.1", "it served vLLM's own tests", False)
-_drop(_CHUNKS, "ENABLE_FUSED_MOE_ACTIVATION_CHUNKING@0.17.1 ENABLE_MOE_DP_CHUNK@0.19.1")
-_drop(
-    _RAY,
-    """USE_RAY_COMPILED_DAG_NCCL_CHANNEL@0.8.2 USE_RAY_COMPILED_DAG_CHANNEL_TYPE@0.32.0
-    USE_RAY_COMPILED_DAG_OVERLAP_COMM@0.32.0 USE_RAY_V2_EXECUTOR_BACKEND@0.32.0 USE_RAY_WRAPPED_PP_COMM@0.32.0""",
-)
-_drop(
-    "it tuned only the V0 engine",
-    """ALLOW_DEPRECATED_BLOCK_MANAGER_V1@0.6.3 CUDA_MEM_ALIGN_KV_CACHE@0.7.3 LOGITS_PROCESSOR_THREADS@0.11.0
-    V0_USE_OUTLINES_CACHE@0.11.0 INSTANCE_ID@0.6.4.post1""",
-)
-_drop("it served vLLM's own tests", "TEST_STANDALONE_COMPILE@0.9.0.1 TEST_USE_PRECOMPILED_NIGHTLY_WHEEL@0.12.0")
-_drop(
-    "it affected only speed or memory",
-    """SLEEP_WHEN_IDLE@0.17.1 SKIP_DEEP_GEMM_WARMUP@0.11.0 DISABLE_PAD_FOR_CUDAGRAPH@0.11.0
-    MM_INPUT_CACHE_SIZE@0.7.3 QUARK_EMU_MEM_OPT@0.9.2 CPU_MOE_PREPACK@0.11.2""",
-)
-_refuse(
-    "the platform has left vLLM",
-    """OPENVINO_DEVICE@0.8.1 OPENVINO_KVCACHE_SPACE@0.8.1 OPENVINO_CPU_KV_CACHE_PRECISION@0.8.1
-    OPENVINO_ENABLE_QUANTIZED_WEIGHTS@0.8.1 HPU_USE_DELAYED_SAMPLING@0.9.2 USE_HPU_CONTIGUOUS_CACHE_FETCH@0.9.2
-    TPU_BUCKET_PADDING_GAP@0.25.1 TPU_MOST_MODEL_LEN@0.25.1 TPU_DISABLE_TOPK_TOPP_OPTIMIZATION@0.8.4""",
-    use="the platform's plugin",
-)
-_refuse(
-    "attention kernels are no longer chosen this way",
-    """DISABLE_FLASHINFER_PREFILL@0.14.1 USE_CUDNN_PREFILL@0.14.1 USE_TRTLLM_RAGGED_DEEPSEEK_PREFILL@0.14.1
-    V1_USE_PREFILL_DECODE_ATTENTION@0.14.1 USE_TRTLLM_DECODE_ATTENTION@0.10.0 USE_TRITON_FLASH_ATTN@0.11.0
-    USE_AITER_UNIFIED_ATTENTION@0.11.0 FLASHINFER_FORCE_TENSOR_CORES@0.10.1.1 ROCM_CUSTOM_PAGED_ATTN@0.18.1
-    ROCM_USE_AITER_PAGED_ATTN@0.25.1 TRITON_ATTN_USE_TD@0.28.0 MLA_DISABLE_REQUANTIZATION@0.7.3
-    MLA_PERFORM_MATRIX_ABSORPTION@0.7.3 ROCM_AITER_MLA_DCP_VERIFY@0.32.0""",
-    use="attention_config",
-)
-_refuse(
-    "expert kernels are no longer chosen this way",
-    """FLASHINFER_MOE_BACKEND@0.23.0 USE_FLASHINFER_MOE_FP16@0.23.0 USE_FLASHINFER_MOE_FP8@0.23.0
-    USE_FLASHINFER_MOE_FP4@0.23.0 USE_FLASHINFER_MOE_MXFP4_BF16@0.23.0 USE_FLASHINFER_MOE_MXFP4_MXFP8@0.23.0
-    USE_FLASHINFER_MOE_MXFP4_MXFP8_CUTLASS@0.23.0 MXFP4_USE_MARLIN@0.23.0 ENABLE_MOE_ALIGN_BLOCK_SIZE_TRITON@0.9.1
-    ROCM_USE_AITER_FP8_BLOCK_SCALED_MOE@0.8.4 ROCM_USE_AITER_MOE_SITUV2_A8W4@0.30.0
-    ROCM_AITER_MEGA_MOE_FUSE_SHARED_EXPERTS@0.32.0""",
-    use="moe_backend",
-)
-_refuse(
-    "linear kernels are no longer chosen this way",
-    """NVFP4_GEMM_BACKEND@0.23.0 USE_FBGEMM@0.23.0 USE_NVFP4_CT_EMULATIONS@0.23.0 USE_TRTLLM_FP4_GEMM@0.11.0
-    TEST_FORCE_FP8_MARLIN@0.28.0 ROCM_USE_AITER_FP4_ASM_GEMM@0.32.0""",
-    use="linear_backend",
-)
-_refuse(
-    "compilation is no longer configured this way",
-    """CUSTOM_OPS@0.6.4.post1 TORCH_COMPILE_CONFIG@0.6.4.post1 TORCH_COMPILE_LEVEL@0.6.4.post1
-    ENABLE_PREGRAD_PASSES@0.34.0 FLASHINFER_ALLREDUCE_FUSION_THRESHOLDS_MB@0.25.1 XPU_ENABLE_XPU_GRAPH@0.30.0""",
-    use="compilation_config",
-)
-_refuse(
-    "connectors are no longer configured this way",
-    """MORIIO_CONNECTOR_READ_MODE@0.22.1 MORIIO_NUM_WORKERS@0.22.1 MORIIO_POST_BATCH_SIZE@0.22.1
-    MORIIO_QP_PER_TRANSFER@0.22.1 NIXL_ABORT_REQUEST_TIMEOUT@0.21.0""",
-    use="kv_transfer_config",
-)
-_refuse("each request chooses", "FLAT_LOGPROBS@0.11.2", use="SamplingParams(flat_logprobs=True)")
-_refuse(
-    "vLLM no longer reads it, and aliasing knows no equivalent",
-    """CPU_SGL_KERNEL@0.27.1 GPT_OSS_USE_CONTAINER_TOOL@0.10.2 KIMI_K3_GEMM_RS@0.30.0 MARLIN_INPUT_DTYPE@0.33.0
-    NIXL_EP_MAX_NUM_RANKS@0.29.0 PLE_CPU_OFFLOAD@0.30.0 ROCM_MONO_DECODE@0.32.0 ROCM_USE_TRITON_ROPE@0.11.0
-    USE_DEEP_GEMM_E8M0_HOPPER@0.11.0 XPU_FORCE_N_CONTIG_WEIGHT@0.34.0""",
-)
+
+# By their reason, and without the leading VLLM_.
+_DROPPED = {
+    _CHUNKS: "ENABLE_FUSED_MOE_ACTIVATION_CHUNKING@0.17.1 ENABLE_MOE_DP_CHUNK@0.19.1",
+    _RAY: """
+        USE_RAY_COMPILED_DAG_NCCL_CHANNEL@0.8.2 USE_RAY_COMPILED_DAG_CHANNEL_TYPE@0.32.0
+        USE_RAY_COMPILED_DAG_OVERLAP_COMM@0.32.0 USE_RAY_V2_EXECUTOR_BACKEND@0.32.0 USE_RAY_WRAPPED_PP_COMM@0.32.0""",
+    "it tuned only the V0 engine": """
+        ALLOW_DEPRECATED_BLOCK_MANAGER_V1@0.6.3 CUDA_MEM_ALIGN_KV_CACHE@0.7.3 LOGITS_PROCESSOR_THREADS@0.11.0
+        V0_USE_OUTLINES_CACHE@0.11.0 INSTANCE_ID@0.6.4.post1""",
+    "it served vLLM's own tests": "TEST_STANDALONE_COMPILE@0.9.0.1 TEST_USE_PRECOMPILED_NIGHTLY_WHEEL@0.12.0",
+    "it affected only speed or memory": """
+        SLEEP_WHEN_IDLE@0.17.1 SKIP_DEEP_GEMM_WARMUP@0.11.0 DISABLE_PAD_FOR_CUDAGRAPH@0.11.0
+        MM_INPUT_CACHE_SIZE@0.7.3 QUARK_EMU_MEM_OPT@0.9.2 CPU_MOE_PREPACK@0.11.2""",
+}
+# By their reason, and what to use.
+_REFUSED = {
+    ("the platform has left vLLM", "the platform's plugin"): """
+        OPENVINO_DEVICE@0.8.1 OPENVINO_KVCACHE_SPACE@0.8.1 OPENVINO_CPU_KV_CACHE_PRECISION@0.8.1
+        OPENVINO_ENABLE_QUANTIZED_WEIGHTS@0.8.1 HPU_USE_DELAYED_SAMPLING@0.9.2 USE_HPU_CONTIGUOUS_CACHE_FETCH@0.9.2
+        TPU_BUCKET_PADDING_GAP@0.25.1 TPU_MOST_MODEL_LEN@0.25.1 TPU_DISABLE_TOPK_TOPP_OPTIMIZATION@0.8.4""",
+    ("attention kernels are no longer chosen this way", "attention_config"): """
+        DISABLE_FLASHINFER_PREFILL@0.14.1 USE_CUDNN_PREFILL@0.14.1 USE_TRTLLM_RAGGED_DEEPSEEK_PREFILL@0.14.1
+        V1_USE_PREFILL_DECODE_ATTENTION@0.14.1 USE_TRTLLM_DECODE_ATTENTION@0.10.0 USE_TRITON_FLASH_ATTN@0.11.0
+        USE_AITER_UNIFIED_ATTENTION@0.11.0 FLASHINFER_FORCE_TENSOR_CORES@0.10.1.1 ROCM_CUSTOM_PAGED_ATTN@0.18.1
+        ROCM_USE_AITER_PAGED_ATTN@0.25.1 TRITON_ATTN_USE_TD@0.28.0 MLA_DISABLE_REQUANTIZATION@0.7.3
+        MLA_PERFORM_MATRIX_ABSORPTION@0.7.3 ROCM_AITER_MLA_DCP_VERIFY@0.32.0""",
+    ("expert kernels are no longer chosen this way", "moe_backend"): """
+        FLASHINFER_MOE_BACKEND@0.23.0 USE_FLASHINFER_MOE_FP16@0.23.0 USE_FLASHINFER_MOE_FP8@0.23.0
+        USE_FLASHINFER_MOE_FP4@0.23.0 USE_FLASHINFER_MOE_MXFP4_BF16@0.23.0 USE_FLASHINFER_MOE_MXFP4_MXFP8@0.23.0
+        USE_FLASHINFER_MOE_MXFP4_MXFP8_CUTLASS@0.23.0 MXFP4_USE_MARLIN@0.23.0
+        ENABLE_MOE_ALIGN_BLOCK_SIZE_TRITON@0.9.1 ROCM_USE_AITER_FP8_BLOCK_SCALED_MOE@0.8.4
+        ROCM_USE_AITER_MOE_SITUV2_A8W4@0.30.0 ROCM_AITER_MEGA_MOE_FUSE_SHARED_EXPERTS@0.32.0""",
+    ("linear kernels are no longer chosen this way", "linear_backend"): """
+        NVFP4_GEMM_BACKEND@0.23.0 USE_FBGEMM@0.23.0 USE_NVFP4_CT_EMULATIONS@0.23.0 USE_TRTLLM_FP4_GEMM@0.11.0
+        TEST_FORCE_FP8_MARLIN@0.28.0 ROCM_USE_AITER_FP4_ASM_GEMM@0.32.0""",
+    ("compilation is no longer configured this way", "compilation_config"): """
+        CUSTOM_OPS@0.6.4.post1 TORCH_COMPILE_CONFIG@0.6.4.post1 TORCH_COMPILE_LEVEL@0.6.4.post1
+        ENABLE_PREGRAD_PASSES@0.34.0 FLASHINFER_ALLREDUCE_FUSION_THRESHOLDS_MB@0.25.1 XPU_ENABLE_XPU_GRAPH@0.30.0""",
+    ("connectors are no longer configured this way", "kv_transfer_config"): """
+        MORIIO_CONNECTOR_READ_MODE@0.22.1 MORIIO_NUM_WORKERS@0.22.1 MORIIO_POST_BATCH_SIZE@0.22.1
+        MORIIO_QP_PER_TRANSFER@0.22.1 NIXL_ABORT_REQUEST_TIMEOUT@0.21.0""",
+    ("each request chooses", "SamplingParams(flat_logprobs=True)"): "FLAT_LOGPROBS@0.11.2",
+    ("vLLM no longer reads it, and aliasing knows no equivalent", ""): """
+        CPU_SGL_KERNEL@0.27.1 GPT_OSS_USE_CONTAINER_TOOL@0.10.2 KIMI_K3_GEMM_RS@0.30.0 MARLIN_INPUT_DTYPE@0.33.0
+        NIXL_EP_MAX_NUM_RANKS@0.29.0 PLE_CPU_OFFLOAD@0.30.0 ROCM_MONO_DECODE@0.32.0 ROCM_USE_TRITON_ROPE@0.11.0
+        USE_DEEP_GEMM_E8M0_HOPPER@0.11.0 XPU_FORCE_N_CONTIG_WEIGHT@0.34.0""",
+}
+for why, names in _DROPPED.items():
+    for name, last in since(names):
+        variable.drop(f"VLLM_{name}", last, why)
+for (why, use), names in _REFUSED.items():
+    for name, last in since(names):
+        variable.refuse(f"VLLM_{name}", last, why, use=use)

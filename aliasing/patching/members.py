@@ -6,6 +6,7 @@ Models read their configuration in ``forward``, so a read does nothing that ``to
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -22,7 +23,12 @@ class LostAttribute:
 
     def __init__(self, change: Change) -> None:
         self.change = change
-        self._use = change.name, change.label, change.new if change.action == "translate" else "", change.message
+
+        def note() -> None:
+            if not notices.is_listing(change.name, sys._getframe()):
+                note_use(change)
+
+        self._note = notices.untraced(note)
         self._path = change.new.split(".") if change.action == "translate" else []
         self._reader = change.read
         self._value = next(iter(change.harmless), None)
@@ -31,7 +37,7 @@ class LostAttribute:
         if instance is None:
             return self
         value = self._read(instance)
-        notices.legacy_read(*self._use)
+        self._note()
         return value
 
     def _read(self, instance: Any) -> Any:

@@ -16,13 +16,24 @@ Function = Callable[..., Any]
 _Wrapper = TypeVar("_Wrapper", bound=Function)
 
 
+class _LazySignature(inspect.Signature):
+    """Reading the signature of everything that is wrapped would take a tenth of our share of importing vLLM."""
+
+    function: Function
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, value := getattr(inspect.signature(object.__getattribute__(self, "function")), name))
+        return value
+
+
 def wraps(function: Function) -> Callable[[_Wrapper], _Wrapper]:
     """``functools.wraps``, also for ``inspect.getfullargspec``, which does not follow ``__wrapped__``."""
 
     def decorate(wrapper: _Wrapper) -> _Wrapper:
         functools.update_wrapper(wrapper, function)
         if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
-            vars(wrapper)["__signature__"] = inspect.signature(function)
+            vars(wrapper)["__signature__"] = signature = object.__new__(_LazySignature)
+            signature.function = function
         return wrapper
 
     return decorate

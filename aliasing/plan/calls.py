@@ -3,6 +3,7 @@
 The run time carries the plan out, ``check`` prints it, and ``fix`` writes its renames back.
 """
 
+import functools
 from collections.abc import Iterable
 from itertools import takewhile
 from types import MappingProxyType
@@ -150,8 +151,9 @@ class Planner:
         return misfit
 
 
-def release_key(version: str) -> list[int]:
-    return [int(part.removeprefix("post")) for part in version.split(".")]
+@functools.cache
+def release_key(version: str) -> tuple[int, ...]:
+    return tuple(int(part.removeprefix("post")) for part in version.split("."))
 
 
 def _common_start(old: tuple[str, ...], new: tuple[str, ...]) -> int:

@@ -1,1 +1,1 @@
-"""Reads vLLM source trees, without importing them, and makes the catalog. The import hook never loads this."""
+"""Reads vLLM source trees, without importing them, and matches each with the one before. The hook never loads this."""

@@ -19,7 +19,7 @@ def learn(package_dir: Path, base: str, data_dir: Path | None = None) -> tuple[l
     """The rows to lay over the catalog, and the facts for its history, of the ``vllm`` folder ``package_dir``.
 
     A row with the place, kind and first release of one in the catalog replaces it. The others begin at
-    ``INSTALLED``. ``data_dir`` is a folder made by ``python -m aliasing.survey --out``.
+    ``INSTALLED``. ``data_dir`` is a folder made by ``python -m scripts.survey --out``.
     """
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000)  # syntax trees are many small objects and no cycles: collecting would double the time

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from aliasing.survey.fetch import source_tree
+from scripts.survey.fetch import source_tree
 
 
 @pytest.mark.sources

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.engine import DATA, EAGER, EXPECTED, LEGACY, PROGRAMS, result_of
+from tests.support.engine import DATA, EAGER, PROGRAMS, result_of
 from tests.support.model_files import ship
 
 REFERENCE = json.loads((DATA / "generations.json").read_text())
@@ -16,7 +16,7 @@ SERVED = REFERENCE.pop("vllm serve")
 NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
 FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY]} - {""}
 
-generating = pytest.mark.engine("old", "mid", "new")
+generating = pytest.mark.engine("old", "mid", "new", "newest")
 newer = pytest.mark.engine("mid", "new")
 
 
@@ -45,12 +45,6 @@ def results(engine, generate, request):
     chosen = [item.callspec.params for item in items if item.callspec.params["engine"] == engine.name]
     scenarios = [name for params in chosen for name in ([params["scenario"]] if "scenario" in params else NEWER_ONLY)]
     return generate(engine, *dict.fromkeys(scenarios))
-
-
-@generating
-@pytest.mark.parametrize("example", ["guided_script.py", "verl_server_worker.py"])
-def test_example(engine, example):
-    assert engine.result(LEGACY / example, timeout=300, **EAGER) == EXPECTED[example]
 
 
 @generating

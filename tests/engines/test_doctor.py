@@ -3,7 +3,7 @@ import json
 import pytest
 
 
-@pytest.mark.engine("old", "mid", "new", "official")
+@pytest.mark.engine("old", "mid", "0.19.1", "0.26.0", "new", "newest", "official")
 def test_doctor_finds_every_patch_in_order(engine):
     done = engine.run(
         "-m", "aliasing", "doctor", "--json", generates=False, ALIASING_MASK_VOCAB="auto", ALIASING_PATCHES="npu"
@@ -27,6 +27,8 @@ print("RESULT true")
 
 
 @pytest.mark.engine("new")
-@pytest.mark.parametrize(("before", "packages"), [("", ["vllm.sampling_params"]), ("import vllm", ["vllm.sampling_params"])])
+@pytest.mark.parametrize(
+    ("before", "packages"), [("", ["vllm.sampling_params"]), ("import vllm", ["vllm.sampling_params"])]
+)
 def test_adapters_hold_under_typeguards_import_hook(engine, before, packages):
     assert engine.result("-c", UNDER_TYPEGUARD.format(before, packages), active=False, generates=False)

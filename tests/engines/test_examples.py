@@ -16,7 +16,7 @@ pytestmark = pytest.mark.engine("mid", "new", "official", "0.19.1", "0.26.0")
 
 @pytest.fixture(scope="session")
 def trials(engine, tmp_path_factory):
-    """For each example: its change and program, what check finds, and what it does with aliasing, without, and fixed."""
+    """For each example: its change and program, what check finds, and its results with aliasing, without, and fixed."""
     site, work = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("work")
     pairs = list(examples(History(resolvers.for_release(engine.version))))
     files = [work / f"example{index}.py" for index in range(len(pairs))]

@@ -7,10 +7,10 @@ import pytest
 from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
 
 
-@pytest.mark.engine("old", "mid", "new")
-@pytest.mark.parametrize("example", ["verl_rollout.py", "plugin_model.py"])
+@pytest.mark.engine("old", "mid", "0.19.1", "0.26.0", "new", "newest")
+@pytest.mark.parametrize("example", EXPECTED)
 def test_example(engine, example):
-    assert engine.result(LEGACY / example, **EAGER) == EXPECTED[example]
+    assert engine.result(LEGACY / example, timeout=400, **EAGER) == EXPECTED[example]
 
 
 def run_workers(engine, tmp_path, *arguments, **variables):
@@ -57,7 +57,7 @@ def test_a_masked_plugin_at_tensor_parallel_size_2(engine, tmp_path, how):
     )
 
 
-@pytest.mark.engine("old", "mid", "new")
+@pytest.mark.engine("old", "mid", "new", "newest")
 def test_the_mask(engine):
     plain, auto, short = engine.result(PROGRAMS / "masked.py", **EAGER).values()
     assert plain["biased"] == [50300] * 8 and max(plain["hot"]) >= 50277

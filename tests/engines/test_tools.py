@@ -15,8 +15,8 @@ from typing import NamedTuple
 import pytest
 
 from aliasing.source.files import read_source
-from aliasing.survey.fetch import source_tree
 from scripts import engines
+from scripts.survey.fetch import source_tree
 from tests.support.commands import RELEASE, brief, commands  # noqa: F401
 from tests.support.engine import DATA, PROGRAMS
 

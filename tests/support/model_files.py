@@ -2,7 +2,7 @@
 
 import re
 
-from aliasing.survey.fetch import source_tree
+from scripts.survey.fetch import source_tree
 
 
 def ship(names, folder):

@@ -3,9 +3,9 @@ import textwrap
 
 import pytest
 
-from aliasing.survey.build import build
 from aliasing.survey.files import read_periods, read_releases
 from aliasing.survey.overrides import Overrides
+from scripts.survey.build import build
 from tests.survey.lineages import Lineages
 
 

@@ -5,7 +5,7 @@ import difflib
 import functools
 import re
 
-from aliasing.survey.fetch import source_tree
+from scripts.survey.fetch import source_tree
 
 LIKE = 0.8  # difflib's ratio over the words of the two definitions
 

@@ -1,4 +1,4 @@
-"""``python -m aliasing.survey`` and its downloads, against an index that the test serves."""
+"""``python -m scripts.survey`` and its downloads, against an index that the test serves."""
 
 import functools
 import hashlib
@@ -9,10 +9,10 @@ import threading
 import pytest
 
 from aliasing.errors import CommandError
-from aliasing.survey import scan_cache
-from aliasing.survey.__main__ import main
-from aliasing.survey.fetch import published_versions, source_tree
 from aliasing.survey.files import read_periods, read_releases
+from scripts.survey import scan_cache
+from scripts.survey.__main__ import main
+from scripts.survey.fetch import published_versions, source_tree
 from tests.survey.bodies import function
 from tests.survey.lineages import Lineages
 
@@ -96,11 +96,11 @@ def test_new_release_is_added_without_matching_the_others_again(index, tmp_path,
 )
 def test_errors_are_one_line(index, tmp_path, capsys, arguments, message):
     assert main([*arguments, "--out", str(tmp_path / "out")]) == 2
-    assert capsys.readouterr().err == f"aliasing.survey: {message}\n"
+    assert capsys.readouterr().err == f"scripts.survey: {message}\n"
     assert not (tmp_path / "out").exists()
 
 
 def test_index_without_the_project(index, tmp_path, capsys):
     shutil.rmtree(index)
     assert main(["--out", str(tmp_path / "out")]) == 2
-    assert capsys.readouterr().err.startswith("aliasing.survey: cannot list the releases of vllm")
+    assert capsys.readouterr().err.startswith("scripts.survey: cannot list the releases of vllm")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from aliasing.catalog.store import Catalog
-from scripts.renames import doubtful
+from scripts.survey.renames import doubtful
 from tests.survey.bodies import klass
 
 OLD, NEW = klass("OldThing", "thing"), klass("NewThing", "thing")

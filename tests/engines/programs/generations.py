@@ -23,6 +23,7 @@ SMALL = {
     "max_num_seqs": 4,
 }
 PROMPT = [5, 91, 300, 17, 42, 256, 7, 130, 411, 64, 23, 350]
+SIGMOID = {"sbert_ce_default_activation_function": "torch.nn.modules.activation.Sigmoid"}
 
 REAL = {
     "llama": ("LlamaForCausalLM", SMOL),
@@ -202,6 +203,27 @@ def embeddings():
         "unnormalized": llm.embed(prompt, pooling_params=PoolingParams(normalize=False)),
     }
     return {key: [round(value, 5) for value in run[0].outputs.embedding[:6]] for key, run in runs.items()}
+
+
+def pooling(task):
+    """An engine that is given the switch of another task, and a request that is given its own."""
+    from vllm import LLM, PoolingParams
+
+    if task == "embed":
+        llm = tiny("llama", task="embed", tokenizer=SMOL, override_pooler_config={"softmax": False})
+        return {
+            "plain": [round(value, 5) for value in llm.embed({"prompt_token_ids": PROMPT})[0].outputs.embedding[:6]]
+        }
+    llm = LLM(
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+        hf_overrides=SIGMOID,
+        override_pooler_config={"normalize": False},
+        **SMALL,
+    )
+    runs = {"plain": None, "logits": PoolingParams(activation=False)}
+    return {
+        key: [round(llm.score("Paris", "Paris", pooling_params=each)[0].outputs.score, 4)] for key, each in runs.items()
+    }
 
 
 def own_server():

@@ -1,6 +1,6 @@
 """Print a seeded sample of served names, each with its old and its new definition, for someone to judge.
 
-python -m scripts.audit --seed 1 [--size 150] [--risky]
+python -m scripts.survey.audit --seed 1 [--size 150] [--risky]
 """
 
 from __future__ import annotations
@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from aliasing.catalog.periods import DEFINED_KINDS, Link, Period, Place
 from aliasing.errors import CommandError
-from aliasing.survey.fetch import source_tree
 from aliasing.survey.files import read_definitions, read_periods, read_releases
 from aliasing.survey.fingerprint import body_likeness
 from aliasing.survey.scan import Scan, scan
+from scripts.survey.fetch import source_tree
 
 #: The risky sample is of the renamed, and of those whose two bodies are less alike than this.
 RISKY_BELOW = 0.6
@@ -80,7 +80,7 @@ def _module(module: str, version: str) -> tuple[Scan, list[str]]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m scripts.audit", description="Sample served names.")
+    parser = argparse.ArgumentParser(prog="python -m scripts.survey.audit", description="Sample served names.")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--size", type=int, default=150)
     parser.add_argument("--risky", action="store_true", help="only renames and much changed bodies")
@@ -95,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for pair in sorted(random.Random(arguments.seed).sample(population, size), key=lambda pair: pair.old.place):
             print(*comparison(pair, newest, arguments.lines), sep="\n")
     except CommandError as error:
-        print(f"scripts.audit: {error}", file=sys.stderr)
+        print(f"scripts.survey.audit: {error}", file=sys.stderr)
         return 2
     return 0
 

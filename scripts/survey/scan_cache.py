@@ -24,7 +24,7 @@ _SCANNER_FILES = (
 
 
 def our_code(*patterns: str) -> bytes:
-    package = Path(__file__).parent.parent
+    package = Path(__file__).parents[2] / "aliasing"
     return b"".join(path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern)))
 
 

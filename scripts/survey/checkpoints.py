@@ -10,8 +10,8 @@ from pathlib import Path
 from aliasing.environment import cache_root
 from aliasing.storage import write_atomically
 from aliasing.survey.overrides import Overrides
-from aliasing.survey.scan_cache import our_code
 from aliasing.survey.timeline import Timeline
+from scripts.survey.scan_cache import our_code
 
 _KEPT = 4
 

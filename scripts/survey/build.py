@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from aliasing.errors import CommandError
-from aliasing.survey.checkpoints import Checkpoints
-from aliasing.survey.files import write_catalog
 from aliasing.survey.overrides import Overrides
-from aliasing.survey.scan_cache import cached_scanner
 from aliasing.survey.snapshot import ROOT, take_snapshot
+from scripts.survey.checkpoints import Checkpoints
+from scripts.survey.scan_cache import cached_scanner
+from scripts.survey.writing import write_catalog
 
 
 def build(versions: Sequence[str], tree_of: Callable[[str], Path], overrides: Overrides, data_dir: Path | None) -> None:

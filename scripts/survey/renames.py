@@ -1,4 +1,4 @@
-"""Lists the successors under another name that the API history casts doubt on:  python -m scripts.renames
+"""Lists the successors under another name that the API history casts doubt on:  python -m scripts.survey.renames
 
 Each needs an override, or a row in tests/survey/renames.tsv that says why it is right.
 """
@@ -52,7 +52,9 @@ def _doubts(lineage: tuple[Period, ...], classes: list[Period], history: Callabl
 def _subclasses(base: Place, classes: list[Period], history: History) -> list[Place]:
     """Among those that share a package with it, since asking for every class's bases would take minutes."""
     package = ".".join(base.module.split(".")[:2])
-    near = (each.place for each in classes if each.place.module.startswith(package) and history.resolver.is_in_force(each))
+    near = (
+        each.place for each in classes if each.place.module.startswith(package) and history.resolver.is_in_force(each)
+    )
     return [place for place in near if base in history.bases(place)]
 
 

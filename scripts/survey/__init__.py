@@ -1,0 +1,1 @@
+"""Makes the shipped catalog from every release. It needs a clone, the dev extra and a package index."""

@@ -1,0 +1,47 @@
+"""Writes the catalog, and the fingerprints that ``learn`` compares an install with."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from aliasing.catalog import periods as rows
+from aliasing.catalog.periods import Link
+from aliasing.storage import write_atomically
+from aliasing.survey.files import PER_FILE, SELECTOR, path_of
+from aliasing.survey.snapshot import Definition
+from aliasing.survey.timeline import Timeline
+from scripts.survey.history import format_history
+from scripts.survey.losses import format_losses
+from scripts.survey.markers import releases_with_markers
+
+
+def write_catalog(data_dir: Path | None, versions: Sequence[str], timeline: Timeline) -> None:
+    """Write into ``data_dir``, or over the shipped files if that is None."""
+    periods = timeline.periods()
+    _write(data_dir, "api", format_history(versions, timeline.facts()))
+    _write(data_dir, "fingerprints", _format_definitions(timeline.definitions()))
+    _write(data_dir, "lineages", rows.format_periods(periods))
+    _write(data_dir, "losses", format_losses(versions, periods))
+    _write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
+
+
+def _format_definitions(definitions: Mapping[Link, Definition]) -> Iterator[str]:
+    module = None
+    for link in sorted(definitions, key=lambda link: link.place):
+        if link.place.module != module:
+            module = link.place.module
+            yield f"{module}\n"
+        definition = definitions[link]
+        note = PER_FILE if definition.per_file else SELECTOR if definition.choices else definition.stands_for
+        hashes = map(_encode, definition.fingerprint)
+        yield "\t".join(["", link.place.name, link.first, str(note or "-"), *hashes]) + "\n"
+
+
+def _encode(number: int) -> str:
+    return base64.b64encode(number.to_bytes((number.bit_length() + 7) // 8, "big")).decode()
+
+
+def _write(data_dir: Path | None, title: str, lines: Iterable[str]) -> None:
+    write_atomically(path_of(data_dir, title), (rows.header(title) + "".join(lines)).encode())
