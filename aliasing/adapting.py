@@ -56,11 +56,14 @@ def find(path: str, resolver: Resolver | None) -> tuple[Place, bool]:
     place = Place.parse(path)
     if resolver is None or not place.name:
         return place, False
+    release, known, _ = resolver.position
+    if known and (home := resolver.catalog.indexed("homes", path, release)):
+        return Place.parse(home), True
     period = resolver.definition(place)
     if period is None:
         return place, any(map(resolver.has_begun, resolver.catalog.periods(place)))
     # A nightly may be ahead of its nearest release.
-    return (None if resolver.position.known else resolver.resolve(period.place).home) or period.place, True
+    return (None if known else resolver.resolve(period.place).home) or period.place, True
 
 
 def _may_apply(change: Change, resolver: Resolver | None) -> bool:

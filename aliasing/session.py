@@ -35,7 +35,7 @@ class Session:
         self._origins: dict[Patch, tuple[object, object]] = {}
         self.tracker = Tracker(self.homes, self._target)
         self._reviewer: Reviewer | None = None
-        self._is_wired = False
+        self._wired_for: str | None = ""  # the folder of the vLLM that the built-in patches are for; None for none
 
     @property
     def active(self) -> bool:
@@ -48,9 +48,8 @@ class Session:
 
     def start(self) -> None:
         """Runs at activation, and before each watched package does: only then is it sure where that package is."""
-        tree = self._resolver and self._resolver.tree
-        if not self._is_wired or getattr(tree, "directory", None) != InstalledTree.directory_on_path():
-            self._resolver, self._is_wired = None, True
+        if (directory := InstalledTree.directory_on_path()) != self._wired_for:
+            self._resolver, self._wired_for = None, directory
             self.tracker.set_builtin(builtin_patches(self.resolver()))
         if not self.active or HOOK.was_passed_over:
             HOOK.delegate, HOOK.was_passed_over = self._finder, False
@@ -61,7 +60,7 @@ class Session:
         HOOK.delegate = None
         self.tracker.undo_builtin()
         self._finder.withdraw()
-        self._resolver = None
+        self._resolver, self._wired_for = None, ""
 
     def alias(self, old: str, new: str) -> None:
         for module in self._user_rules.add(old, new):

@@ -74,6 +74,14 @@ CALLS = {
     # It rejects the request at once, so what is timed is the way in and out.
     "AsyncLLM.generate()": "first_step(AsyncLLM.generate(ENGINE, 'a', params, 'id', priority=0))",
 }
+#: Each beside its current form.
+LEGACY = {
+    "SamplingParams(best_of=)": ("Params(n=2, best_of=2, max_tokens=16)", "Params(n=2, max_tokens=16)"),
+    "LoRARequest(lora_local_path=)": (
+        "LoRARequest('a', 1, lora_local_path='/a')",
+        "LoRARequest('a', 1, lora_path='/a')",
+    ),
+}
 if not inspect.iscoroutinefunction(AsyncLLM.get_tokenizer):
     CALLS["AsyncLLM.get_tokenizer()"] = "AsyncLLM.get_tokenizer(ENGINE)"
 
@@ -108,5 +116,10 @@ if __name__ == "__main__":
         measure(active, ADAPTED, LoRARequest)
         aliasing.uninstall()
         measure(plain, unadapted(ADAPTED), unadapted(LoRARequest))
+    aliasing.install()
+    for name, (old, new) in LEGACY.items():
+        names = {**globals(), "Params": ADAPTED}
+        ours, current = (min(timeit.repeat(call, globals=names, number=NUMBER, repeat=30)) for call in (old, new))
+        active[name], plain[name] = ours / NUMBER * 1e6, current / NUMBER * 1e6
     results = {f"{name}: added to {plain[name]:.2g}, µs": active[name] - plain[name] for name in active}
     print("RESULT", json.dumps(results))

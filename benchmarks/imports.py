@@ -3,12 +3,15 @@
 With ``--plain`` it only lists the vLLM modules that the import loads without us.
 """
 
+import gc
 import importlib._bootstrap as bootstrap
 import json
 import os
+import statistics
 import sys
 import time
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
+from unittest import mock
 
 stack = [False]  # whether the time that is passing is ours
 clock = {"last": time.perf_counter(), True: 0.0, False: 0.0}
@@ -72,42 +75,53 @@ def tenfold_catalog(folder):
     from aliasing.catalog.store import Catalog
 
     shipped = Catalog().directory
-    with open(os.path.join(shipped, "lineages.tsv")) as file:
-        title, *blocks = file.read().rstrip().split("\nvllm")
-    # Copies sort among the real blocks, under names that nothing asks for.
-    copies = [block.replace("\n", f"_copy{n}\n", 1) for block in blocks for n in range(9)]
-    with open(os.path.join(folder, "lineages.tsv"), "w") as file:
-        file.write("\nvllm".join([title, *sorted(blocks + copies)]) + "\n")
+    for name in ("lineages.tsv", "api.tsv"):
+        with open(os.path.join(shipped, name)) as file:
+            title, *blocks = file.read().rstrip().split("\nvllm")
+        # Copies sort among the real blocks, under names that nothing asks for.
+        copies = [block.replace("\n", f"_copy{n}\n", 1) for block in blocks for n in range(9)]
+        with open(os.path.join(folder, name), "w") as file:
+            file.write("\nvllm".join([title, *sorted(blocks + copies)]) + "\n")
     with open(os.path.join(shipped, "losses.tsv")) as file:
         title, *rows = file
     with open(os.path.join(folder, "losses.tsv"), "w") as file:
         file.writelines([title, *rows, *(row.replace("\t", f"_copy{n}\t") for row in rows for n in range(9))])
-    os.symlink(os.path.join(shipped, "releases.tsv"), os.path.join(folder, "releases.tsv"))
+    for name in ("releases.tsv", "homes.tsv"):
+        os.symlink(os.path.join(shipped, name), os.path.join(folder, name))
     return folder
 
 
 def first_legacy_import(directory):
-    """From a catalog that has not been opened yet, with the target loaded. The median of seven."""
-    import vllm.lora.lora_model  # noqa: F401
+    """With its target loaded, and none of aliasing. The medians of seven.
 
-    import aliasing
-    from aliasing import resolvers
-    from aliasing.catalog.store import Catalog
-    from aliasing.catalog.trees import InstalledTree
-    from aliasing.session import SESSION
+    The first time is of all that aliasing needs in order to serve a name: its own modules, the declarations and the
+    catalog. The second is of the import itself, with the modules that only a legacy import loads.
+    """
+    import vllm.lora.lora_model  # noqa: F401
 
     samples = []
     for _ in range(7):
-        aliasing.uninstall()
-        aliasing.install()
-        for name in ("aliasing.catalog.stale_calls", "aliasing.catalog.parameters"):  # The first legacy use loads them.
-            sys.modules.pop(name, None)
+        sys.modules["aliasing"].uninstall()
+        for name in [name for name in sys.modules if name.partition(".")[0] == "aliasing"]:
+            del sys.modules[name]
+        gc.collect()
+        with mock.patch.dict(os.environ, ALIASING="off"):
+            import aliasing
         start = time.perf_counter()
-        SESSION._resolver = resolvers.for_install(InstalledTree.find(), Catalog(directory))
+        from aliasing import adapting, resolvers
+        from aliasing.catalog.store import Catalog
+        from aliasing.catalog.trees import InstalledTree
+        from aliasing.session import SESSION
+
+        adapting.builtin_patches(resolver := resolvers.for_install(InstalledTree.find(), Catalog(directory)))
+        loading = time.perf_counter() - start
+        aliasing.install()  # It patches all that is loaded, which is counted under `from vllm import LLM`.
+        SESSION._resolver = resolver
+        start = time.perf_counter()
         from vllm.lora.models import LoRAModel  # noqa: F401
 
-        samples.append(time.perf_counter() - start)
-    return sorted(samples)[3]
+        samples.append((loading, time.perf_counter() - start))
+    return [statistics.median(column) * 1e3 for column in zip(*samples, strict=True)]
 
 
 def catalog_memory(modules):
@@ -120,7 +134,7 @@ def catalog_memory(modules):
 
     tracemalloc.start()
     resolver = resolvers.for_install(InstalledTree.find())
-    rules = CatalogRules(lambda: resolver)
+    rules = CatalogRules(lambda: resolver, review=print)
     for name in modules:
         rules.loss(name, vars(sys.modules[name]))
     rules.module("vllm.worker.worker_base"), rules.module("vllm.lora.models"), rules.name("vllm.utils", "get_open_port")
@@ -148,9 +162,10 @@ def main():
                 "from vllm import LLM: our frames, ms": ours * 1e3,
                 "from vllm import LLM: our share, %": 100 * ours / (total - ours),
                 "catalog memory at its peak, MB": catalog_memory(result["modules"]) / 1e6,
-                "first legacy import, ms": first_legacy_import(DATA) * 1e3,
-                "first legacy import, tenfold catalog, ms": first_legacy_import(tenfold_catalog(folder)) * 1e3,
             }
+            for suffix, directory in (("", DATA), (", tenfold catalog", tenfold_catalog(folder))):
+                loading, importing = first_legacy_import(directory)
+                result |= {f"loading aliasing{suffix}, ms": loading, f"first legacy import{suffix}, ms": importing}
     print("RESULT", json.dumps(result))
 
 

@@ -99,8 +99,8 @@ class History:
             self._facts[place] = list(self._inherited(place, self._base, ()))
         return self._facts[place]
 
-    def search(self, *names: str, word: str = "\n") -> list[Place]:
-        """The definitions with one of the names, or with the word in their facts. This reads the whole history."""
+    def search(self, word: str) -> list[Place]:
+        """The definitions that have the word in their facts. This reads the whole history."""
         found: dict[Place, None] = {}
         module, place = "", Place("")
         for line in [*self._table.lines(), *(self._learned.lines() if self._learned else ())]:
@@ -108,7 +108,7 @@ class History:
                 module = line.removesuffix(":")
             elif not line.startswith("\t\t"):
                 place = Place(module, line.split("\t")[1])
-            elif word in line or place.name in names:
+            elif word in line:
                 found[place] = None
         return list(found)
 

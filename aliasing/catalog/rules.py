@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from typing import cast
 
 from aliasing import environment
 from aliasing.catalog.messages import why_missing
@@ -65,7 +66,7 @@ class CatalogRules:
             return "nothing"
         release, known, _ = resolver.position
         if known and release != INSTALLED and namespace.get("__name__") == module:
-            loss = resolver.catalog.loss(module, release)
+            loss = cast(Loss, resolver.catalog.indexed("losses", module, release) or "nothing")
         else:
             loss = self._compare(module, namespace, resolver)
         return "nothing" if loss == "nothing" or environment.excludes(module) else loss

@@ -17,7 +17,6 @@ from aliasing.catalog.periods import (
     parse_row,
 )
 from aliasing.catalog.table import Table
-from aliasing.imports.rules import Loss
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
 
@@ -29,9 +28,7 @@ class Catalog:
             if file.readline() != header("releases"):
                 raise ValueError(f"{file.name} is not in the format that this version of aliasing reads")
             self.releases: list[Release] = parse_releases(file.read().splitlines())
-        with open(os.path.join(directory, "losses.tsv"), encoding="utf-8") as file:
-            _, *fields = file.read().replace("\t", "\n").splitlines()
-        self._losses = dict(zip(fields[::2], fields[1::2], strict=True))
+        self._indexes: dict[str, dict[str, str]] = {}
         self._tables = [Table(os.path.join(directory, "lineages.tsv"))]
         self._rank: dict[str, float] = {release.version: rank for rank, release in enumerate(self.releases)}
         self._periods: dict[Place, list[Period]] = {}
@@ -79,13 +76,17 @@ class Catalog:
                 if name not in namespace and name != ".":
                     yield parse_row(module, line)
 
-    def loss(self, module: str, release: str) -> Loss:
-        """What ``module`` lacks in a release that has it."""
-        for change in reversed(self._losses.get(module, "").split()):
-            since, _, extent = change.partition(":")
+    def indexed(self, index: str, key: str, release: str) -> str:
+        """What a small file, made from the lineages so that importing a known release need not read them, says."""
+        if index not in self._indexes:
+            with open(os.path.join(self.directory, f"{index}.tsv"), encoding="utf-8") as file:
+                _, *fields = file.read().replace("\t", "\n").splitlines()
+            self._indexes[index] = dict(zip(fields[::2], fields[1::2], strict=True))
+        for change in reversed(self._indexes[index].get(key, "").split()) if release != INSTALLED else ():
+            since, _, value = change.partition(":")
             if self._rank[since] <= self._rank[release]:
-                return extent  # type: ignore[return-value]
-        return "nothing"
+                return value
+        return ""
 
     def lineage(self, period: Period) -> tuple[Period, ...]:
         return tuple(self.follow(period))

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from itertools import takewhile
 
-_PAGE = 32768  # Each probe costs more than reading does.
+_PAGE = 8192
 
 
 class Table:

@@ -34,7 +34,11 @@ def story_of(change: Change, resolver: Resolver) -> Story:
 
 def from_history(owners: list[str], name: str, history: History) -> list[Story]:
     """What is lost comes first, and among that a base class before its subclasses."""
-    found = history.search(*owners[-2:]) if owners else history.search(word=name)  # An owner may only inherit it.
+    rows = (
+        row for row in history.resolver.catalog if row.place.name in owners[-2:] and row.kind in ("class", "function")
+    )
+    # Once for each definition, however often it has moved. An owner may only inherit the member.
+    found = {history.resolver.lineage(row)[-1]: row.place for row in rows}.values() if owners else history.search(name)
     stories = {}
     for place in sorted(found, key=lambda place: any(fact.text.startswith("vllm") for fact in history.facts(place))):
         facts = history.facts(place)

@@ -1,7 +1,6 @@
 """Applies a target's declarations to the function or class that it has been found to be."""
 
 import functools
-import inspect
 from collections.abc import Sequence
 
 from aliasing.patching import members, structs
@@ -34,7 +33,7 @@ def _adapt_class(found: Found, planners: dict[str, Planner], attributes: list[Ch
         members.add_fields(cls, own, [change for change in attributes if change.is_rename], edits)
     members.add_attributes(cls, attributes, edits)
     for name, planner in planners.items():
-        bound = not isinstance(inspect.getattr_static(cls, name, None), staticmethod)
+        bound = not any(isinstance(vars(base).get(name), staticmethod) for base in cls.__mro__)
         if name or not is_struct:
             wrap_method(cls, name or "__init__", edits, functools.partial(planning, planner=planner, bound=bound))
     if own and is_struct:

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from aliasing.catalog import periods as rows
 from aliasing.catalog.periods import Link
+from aliasing.catalog.store import Catalog
 from aliasing.storage import write_atomically
 from aliasing.survey.files import PER_FILE, SELECTOR, path_of
 from aliasing.survey.snapshot import Definition
 from aliasing.survey.timeline import Timeline
 from scripts.survey.history import format_history
+from scripts.survey.homes import format_homes
 from scripts.survey.losses import format_losses
 from scripts.survey.markers import releases_with_markers
 
@@ -25,6 +27,7 @@ def write_catalog(data_dir: Path | None, versions: Sequence[str], timeline: Time
     _write(data_dir, "lineages", rows.format_periods(periods))
     _write(data_dir, "losses", format_losses(versions, periods))
     _write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
+    _write(data_dir, "homes", format_homes(Catalog(str(path_of(data_dir, "homes").parent))))
 
 
 def _format_definitions(definitions: Mapping[Link, Definition]) -> Iterator[str]:

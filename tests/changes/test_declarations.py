@@ -13,6 +13,7 @@ from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
 from aliasing.plan.calls import release_key
 from scripts import change_table
+from scripts.survey.homes import format_homes
 from tests.support.sandbox import ROOT
 
 CATALOG = Catalog()
@@ -153,6 +154,12 @@ def test_it_finds_its_target_on_every_release_that_it_covers(target):
             assert resolver.tree.has(job.home) or not job.is_expected, (release, job.home)
             assert job.is_expected or job.hook or release not in after(oldest), (release, job.home)
     assert all(job.is_expected or not job.home.name for job in adapting.jobs_of(target, history().resolver))
+
+
+def test_the_index_of_homes_says_what_the_lineages_do():
+    _, *rows = (ROOT / "aliasing/catalog/data/homes.tsv").read_text().splitlines(keepends=True)
+    current = {row.partition("\t")[0]: row for row in format_homes(CATALOG)}
+    assert rows and [row for row in rows if current.get(row.partition("\t")[0], row) != row] == []
 
 
 def test_a_successor_is_there_from_then_on():
