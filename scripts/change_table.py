@@ -31,9 +31,10 @@ def _section(change: Change) -> str:
 def _outcome(change: Change) -> str:
     if not change.new:
         return change.why
+    new = change.new if " " in change.new else f"`{change.new}`"
     if change.action == "translate":
-        return f"`{change.new}`" + (f": {change.why}" if change.why else "")
-    return f"{change.why}. Use `{change.new}`"
+        return new + (f": {change.why}" if change.why else "")
+    return f"{change.why}. Use {new}"
 
 
 def _table(rows: Iterable[Change]) -> Iterator[str]:

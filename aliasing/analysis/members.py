@@ -51,12 +51,19 @@ class Members:
         if (name == "forward" or name.startswith("__")) and (error or self._has_foreign_base(cls)):
             return None  # Python or torch has it, and calls it.
         for place in self.vllm_classes(receiver):
-            if last := self._history.lost_members(place).get(name):
+            if (last := self._history.lost_members(place).get(name)) and not self._is_still_read(receiver, name):
                 message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
                 if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
                 return Outcome(f"{place}.{name}", "removed", message, fails=True, error=error)
         return None
+
+    def _is_still_read(self, receiver: Receiver, name: str) -> bool:
+        """Then something else sets it, as a quantization method does a layer's ``weight``."""
+        nodes = (
+            node for cls in self._evaluator.classes(receiver) if cls.place and cls.node for node in ast.walk(cls.node)
+        )
+        return any(isinstance(node, ast.Attribute) and ast.unparse(node) == f"self.{name}" for node in nodes)
 
     def _has_foreign_base(self, cls: Definition) -> bool:
         others = (base for base in self._evaluator.ancestry(cls) if not isinstance(base, Definition))

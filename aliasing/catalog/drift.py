@@ -9,7 +9,7 @@ from aliasing.catalog.periods import Place
 from aliasing.plan.signatures import Signature
 
 #: None is left out: it mostly asks for a choice, or spells the old value another way.
-_CONSTANT = r"True|False|-?[\d.]+(e[-+]\d+)?|'.*'"
+_CONSTANT = r"True|False|-?\d+(\.\d+)?(e[-+]\d+)?|'.*'"
 
 
 class Given(NamedTuple):

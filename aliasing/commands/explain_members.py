@@ -26,7 +26,7 @@ def declared(owners: list[str], name: str) -> Iterator[Change]:
 
 def story_of(change: Change, resolver: Resolver) -> Story:
     is_made = resolver.is_after(change.last)
-    harmless = f", and accepts {' or '.join(map(repr, change.harmless))} without a word" if change.harmless else ""
+    harmless = f", and accepts {' or '.join(map(repr, change.harmless))} with no warning" if change.harmless else ""
     here = "nothing is altered" if change.action == "note" else f"aliasing {change.action}s it{harmless}"
     text = f"{change.message}\n  vLLM {resolver.tree.version}: {here if is_made else 'the old form is still there'}."
     return text, change.action != "refuse" or not is_made

@@ -7,7 +7,7 @@ import pytest
 from aliasing import resolvers
 from aliasing.analysis.review import Reviewer
 from aliasing.analysis.stale_calls import stale_calls_in
-from aliasing.catalog.drift import Drift, Given, between, first_misplaced
+from aliasing.catalog.drift import Drift, Given, between, drift_of, first_misplaced
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.plan.signatures import Signature
@@ -94,6 +94,8 @@ def test_a_value_given_by_position_is_no_default(position, count, relies):
         (["a=None", "a=1"], None),
         (["a=1", "a=None"], None),
         (["a=ONE", "a=2"], None),
+        (["a=computed()", "a=2"], None),
+        (["a=1e-6", "a=-0.5"], ("0", 0, "1e-06", "-0.5")),
         (["a", "a=2"], None),
         (["a=1", "a=2"], ("0", 0, "1", "2")),
         (["z, *, a='x'", "z, *, a='y'"], ("0", -1, "'x'", "'y'")),
@@ -132,3 +134,14 @@ def test_at_run_time_it_warns_once_at_the_call(sandbox):
 )
 def test_what_counts_as_a_change_of_order(old, new, index):
     assert first_misplaced(Signature(tuple(old.split())), Signature(tuple(new.split()))) == index
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("release", ["0.13.0", "0.26.0", "0.35.0"])
+def test_every_name_that_left_can_be_reviewed(release):
+    history = History(resolvers.for_release(release))
+    places = {
+        period.place for period in history.resolver.catalog if period.last and period.kind in ("class", "function")
+    }
+    found = [drift for place in places for drift in drift_of(place, history)]
+    assert len(found) > 20 and all(drift.was != drift.now for drift in found)

@@ -14,7 +14,7 @@ SERVED = REFERENCE.pop("vllm serve")
 
 #: 0.10.2 cannot run these on a CPU, or never took them. Each is compared with its current form on the same engine.
 NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
-FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY]} - {""}
+FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY] if not name.startswith("pooling:")} - {""}
 
 generating = pytest.mark.engine("old", "mid", "new", "newest")
 newer = pytest.mark.engine("mid", "new")

@@ -104,9 +104,12 @@ def mocks_and_walks_over_modules_are_no_legacy_use():
     os.environ["ALIASING_WARN"] = "error"
     for thing in (EngineArgs(model="."), SamplingParams(), CompilationConfig(), EngineArgs, utils):
         assert mock.Mock(spec=thing) and mock.create_autospec(thing) and inspect.getmembers(thing)
+
+    def walk(module):  # as freezegun does
+        return [getattr(module, attribute, None) for attribute in dir(module)]
+
     for name in [name for name in sys.modules if name.startswith(("vllm.utils", "vllm.lora", "vllm.config"))]:
-        for attribute in dir(sys.modules[name]):  # as freezegun does
-            getattr(sys.modules[name], attribute, None)
+        assert walk(sys.modules[name])
 
 
 @current(*NEWER)

@@ -112,17 +112,15 @@ def no_flag_of_the_server_hides_an_old_one():
     from aliasing.adapters.engine import command_line
     from aliasing.changes import engine_args
     from aliasing.patching.callees import planner_for
+    from aliasing.plan.change import flag_of
 
     plain = parser()
     server = make_arg_parser(type(plain)())
     planner = planner_for(
         sys.modules["vllm"].AsyncEngineArgs, [*engine_args.args.changes, *engine_args.async_args.changes]
     )
-    assert [
-        name
-        for name in planner.lost
-        if command_line._is_the_programs(server, name, planner) and name != "disable_log_stats"
-    ] == []
+    absent = [name for name in planner.lost if flag_of(name) not in server._option_string_actions]
+    assert [name for name in absent if command_line._is_the_programs(server, name, planner)] == []
     assert server.parse_args(["--device", "auto", "--task", "embed"]).runner == "pooling"
 
 
