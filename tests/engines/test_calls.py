@@ -15,6 +15,12 @@ SERVED = REFERENCE.pop("vllm serve")
 #: 0.10.2 cannot run these on a CPU, or never took them. Each is compared with its current form on the same engine.
 NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
 FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY] if not name.startswith("pooling:")} - {""}
+#: What cannot run on an engine, and the error that says so. docs/calls.md lists these limits.
+REFUSED = {
+    ("newest", "tiny_file:qwen3"): "vllm.model_executor.models.qwen2",
+    ("newest", "lora"): "Give each adapter its own lora_int_id",
+    ("newest", "lora:llama"): "Give each adapter its own lora_int_id",
+}
 
 generating = pytest.mark.engine("old", "mid", "new", "newest")
 newer = pytest.mark.engine("mid", "new")
@@ -50,6 +56,9 @@ def results(engine, generate, request):
 @generating
 @pytest.mark.parametrize("scenario", REFERENCE)
 def test_same_output_as_0_10_2(engine, generate, results, scenario):
+    if refusal := REFUSED.get((engine.name, scenario)):
+        assert refusal in results[scenario]["error"]
+        return
     expected = REFERENCE[scenario]
     if (engine.name, scenario) == ("mid", "tiny_file:qwen3"):
         # On this CPU build, vLLM's own Qwen3, without aliasing, gives other tokens than on 0.10.2 and 0.32.0.
