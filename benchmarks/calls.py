@@ -117,9 +117,9 @@ if __name__ == "__main__":
         aliasing.uninstall()
         measure(plain, unadapted(ADAPTED), unadapted(LoRARequest))
     aliasing.install()
-    for name, (old, new) in LEGACY.items():
-        names = {**globals(), "Params": ADAPTED}
-        ours, current = (min(timeit.repeat(call, globals=names, number=NUMBER, repeat=30)) for call in (old, new))
-        active[name], plain[name] = ours / NUMBER * 1e6, current / NUMBER * 1e6
+    for name, pair in LEGACY.items():
+        timers = [timeit.Timer(call, globals={**globals(), "Params": ADAPTED}) for call in pair]
+        rounds = [[timer.timeit(100) / 100 * 1e6 for timer in timers] for _ in range(600)]
+        active[name], plain[name] = map(min, zip(*rounds, strict=True))
     results = {f"{name}: added to {plain[name]:.2g}, µs": active[name] - plain[name] for name in active}
     print("RESULT", json.dumps(results))

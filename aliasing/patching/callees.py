@@ -39,10 +39,11 @@ def planner_for(target: Any, changes: Iterable[Change]) -> Planner:
 
 def carry_out(plan: Plan) -> Plan:
     """Raise its refusal, or record its uses."""
-    if plan.refusal:
-        raise TypeError(plan.refusal)
     for step in plan.steps:
-        note_use(step.change, warn=step.warns)
+        if step.refusal:
+            raise TypeError(step.refusal)
+    for step in plan.steps:
+        note_use(step.change, step.warns)
     return plan
 
 

@@ -76,16 +76,16 @@ class Planner:
 
     def plan(self, args: tuple[Any, ...], kwargs: Arguments, is_complete: bool = True) -> Plan:
         """``args`` are without ``self``. Unless the call ``is_complete``, ``**`` may bring it further keywords."""
-        order = self._old_order(args, kwargs)
-        steps = [Step(order)] if order else []
-        if not steps and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
-            return Plan(args, dict(kwargs), [])
+        order = self._old_order(args, kwargs) if self.orders else None
+        steps, values, count = [Step(order)] if order else [], dict(kwargs), 0
+        if not order and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
+            return Plan(args, values, [])
         names = (order.order if order else self.callee.positional)[: len(args)] if args else ()
-        values = dict(kwargs)
-        if len(names) == len(args) and values.keys().isdisjoint(names):  # Otherwise the callee rejects the call.
-            args, values = (), {**dict(zip(names, args, strict=True)), **values}
-        elif order:
-            return Plan(args, values, [Step(order, f"{order.message} This call fits neither order.")])
+        if len(names) < len(args) or not values.keys().isdisjoint(names):  # The callee rejects the call.
+            if order:
+                return Plan(args, values, [Step(order, f"{order.message} This call fits neither order.")])
+        elif args:
+            args, values, count = (), dict(zip(names, args, strict=True), **values), len(args)
         given = (
             dict(values) if is_complete else {**dict.fromkeys([*self.callee.names, *self.lost], Unknown()), **values}
         )
@@ -94,8 +94,10 @@ class Planner:
         for name, change in self.lost.items():  # Oldest first, so that each change takes up from the one before.
             if name in values:
                 steps.append(self.step(change, values.pop(name), given, merger))
-        steps += [self.step(change, None, given, merger) for name, change in self.added.items() if name not in given]
-        attributes = merger.take_attributes()
+        for name, change in self.added.items():
+            if name not in given:
+                steps.append(self.step(change, None, given, merger))
+        attributes = merger.take_attributes() if merger.settings else {}
         for name, settings in merger.settings.items():
             try:
                 merger.fill(name)
@@ -104,9 +106,9 @@ class Planner:
                 steps = [step._replace(refusal=str(refusal)) if step.change is culprit else step for step in steps]
             except DependsOnValue:
                 values[name] = Unknown()
-        # As many go by position as did, since some parameters take no keyword.
-        leading = takewhile(values.__contains__, self.callee.positional[: len(names)] if names and not args else ())
-        return Plan((*args, *map(values.pop, list(leading))), values, steps, attributes)
+        if count:  # As many go by position as did, since some parameters take no keyword.
+            args = tuple(map(values.pop, takewhile(values.__contains__, self.callee.positional[:count])))
+        return Plan(args, values, steps, attributes)
 
     def step(self, change: Change, value: Any, given: Arguments, merger: Merger) -> Step:
         """Give ``merger`` what one old argument has become."""

@@ -4,6 +4,7 @@ docs/adding-a-change.md shows how to write one.
 """
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 Action = Literal["translate", "drop", "refuse", "note"]
@@ -37,7 +38,7 @@ class Derived(NamedTuple):
     value: Any
 
 
-class Change(NamedTuple):
+class _Fields(NamedTuple):
     target: "Target"
     method: str  # of a class; empty for its constructor
     form: Form
@@ -62,6 +63,8 @@ class Change(NamedTuple):
     #: Source code: a value to try, or statements where a plain call would not do. There, ``it`` is an instance.
     example: str = ""
 
+
+class Change(_Fields):
     @property
     def owner(self) -> str:
         return ".".join(filter(None, [self.target.name, self.method]))
@@ -78,13 +81,13 @@ class Change(NamedTuple):
         needs_code = self.convert or self.adapter or self.read or self.by_hook
         return self.action == "translate" and self.new.isidentifier() and not needs_code
 
-    @property
+    @cached_property
     def label(self) -> str:
         """Its name, in findings, warnings and the manual."""
         pattern = _LABELS.get(self.form, "{owner}({name}=)")
         return pattern.format(owner=self.owner, name=self.name, flag=flag_of(self.name))
 
-    @property
+    @cached_property
     def message(self) -> str:
         """One or two sentences for a warning, an error or a finding."""
         if self.form in ("default", "position", "added"):
@@ -100,8 +103,7 @@ class Change(NamedTuple):
 
     def is_harmless(self, value: Any) -> bool:
         # Only plain values are compared: an array has no truth.
-        plain = value is None or isinstance(value, bool | int | float | str | list | dict)
-        return plain and value in self.harmless
+        return (value is None or isinstance(value, (int, float, str, list, dict))) and value in self.harmless
 
 
 def flag_of(keyword: str) -> str:
