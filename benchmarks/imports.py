@@ -8,10 +8,13 @@ import importlib._bootstrap as bootstrap
 import json
 import os
 import statistics
+import subprocess
 import sys
 import time
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from unittest import mock
+
+IMPORT_LOGGING = "import os, time; start = time.perf_counter(); import logging; print(time.perf_counter() - start)"
 
 stack = [False]  # whether the time that is passing is ours
 clock = {"last": time.perf_counter(), True: 0.0, False: 0.0}
@@ -92,7 +95,7 @@ def tenfold_catalog(folder):
 
 
 def first_legacy_import(directory):
-    """With its target loaded, and none of aliasing. The medians of seven.
+    """With its target loaded, and none of aliasing. The medians of 21, and of both over ``import logging``.
 
     The first time is of all that aliasing needs in order to serve a name: its own modules, the declarations and the
     catalog. The second is of the import itself, with the modules that only a legacy import loads.
@@ -100,7 +103,7 @@ def first_legacy_import(directory):
     import vllm.lora.lora_model  # noqa: F401
 
     samples = []
-    for _ in range(7):
+    for _ in range(21):
         sys.modules["aliasing"].uninstall()
         for name in [name for name in sys.modules if name.partition(".")[0] == "aliasing"]:
             del sys.modules[name]
@@ -120,8 +123,10 @@ def first_legacy_import(directory):
         start = time.perf_counter()
         from vllm.lora.models import LoRAModel  # noqa: F401
 
-        samples.append((loading, time.perf_counter() - start))
-    return [statistics.median(column) * 1e3 for column in zip(*samples, strict=True)]
+        importing = time.perf_counter() - start
+        peer = float(subprocess.check_output([sys.executable, "-I", "-S", "-c", IMPORT_LOGGING]))
+        samples.append((loading * 1e3, importing * 1e3, (loading + importing) / peer))
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 def catalog_memory(modules):
@@ -164,8 +169,8 @@ def main():
                 "catalog memory at its peak, MB": catalog_memory(result["modules"]) / 1e6,
             }
             for suffix, directory in (("", DATA), (", tenfold catalog", tenfold_catalog(folder))):
-                loading, importing = first_legacy_import(directory)
-                result |= {f"loading aliasing{suffix}, ms": loading, f"first legacy import{suffix}, ms": importing}
+                labels = ("loading aliasing{}, ms", "first legacy import{}, ms", "both{} / import logging")
+                result |= zip((label.format(suffix) for label in labels), first_legacy_import(directory), strict=True)
     print("RESULT", json.dumps(result))
 
 
