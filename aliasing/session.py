@@ -153,6 +153,9 @@ class Session:
         if module.__name__ == "vllm":
             environment.export()  # Again, for a program that has set PYTHONPATH or changed folder since it started.
         self.tracker.loaded(module)
+        if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
+            HOOK.was_passed_over = True
+            self.start()
 
 
 def _condition(when: str | Callable[[], object] | None) -> Callable[[], object]:

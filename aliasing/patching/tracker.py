@@ -64,6 +64,8 @@ class Tracker:
         self._homes = homes
         self._target = target
         self._by_home: dict[str, list[Patch]] = {}
+        #: The homes that had not been imported at the last ``refresh``.
+        self.awaited: set[str] = set()
         #: Patches that are due, but one of whose modules has not finished running.
         self._deferred: dict[Patch, list[str]] = {}
         #: Modules that have run, though importlib counts them as running until their hooks return.
@@ -85,7 +87,7 @@ class Tracker:
                 by_home.setdefault(home, []).append(patch)
             if patch.state == "waiting" and any(sys.modules.get(home) for home in homes):
                 self._deferred[patch] = homes
-        self._by_home = by_home
+        self._by_home, self.awaited = by_home, {home for home in by_home if home not in sys.modules}
         self._apply_due()
 
     def loaded(self, module: ModuleType) -> None:

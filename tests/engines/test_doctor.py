@@ -15,20 +15,20 @@ def test_doctor_finds_every_patch_in_order(engine):
 
 
 UNDER_TYPEGUARD = """
-import aliasing, typeguard
-{}
-typeguard.install_import_hook({!r})
+import sys, aliasing, typeguard
+typeguard.install_import_hook(sys.argv[1:])
 from vllm import EngineArgs, SamplingParams
-assert "typeguard" in SamplingParams.__post_init__.__globals__["__loader__"].__module__
-assert SamplingParams(best_of=1).n == 1 and EngineArgs(model=".", task="embed").runner == "pooling"
+from vllm.sampling_params import GuidedDecodingParams
+assert all("typeguard" in sys.modules[name].__loader__.__module__ for name in sys.argv[1:])
+params = SamplingParams(best_of=1)
+params.guided_decoding = GuidedDecodingParams(regex="a")
+assert params.structured_outputs.regex == "a" and EngineArgs(model=".", task="embed").runner == "pooling"
 aliasing.verify("request_params", "variables")
 print("RESULT true")
 """
 
 
 @pytest.mark.engine("new")
-@pytest.mark.parametrize(
-    ("before", "packages"), [("", ["vllm.sampling_params"]), ("import vllm", ["vllm.sampling_params"])]
-)
-def test_adapters_hold_under_typeguards_import_hook(engine, before, packages):
-    assert engine.result("-c", UNDER_TYPEGUARD.format(before, packages), active=False, generates=False)
+@pytest.mark.parametrize("module", ["vllm.engine.arg_utils", "vllm.sampling_params"])
+def test_adapters_hold_under_typeguards_import_hook(engine, module):
+    assert engine.result("-c", UNDER_TYPEGUARD, module, active=False, generates=False)

@@ -116,3 +116,21 @@ def test_a_finder_that_is_added_for_a_moment_stays_first(vllm):
         assert sys.meta_path.pop(0) is finder and states("worker_report") == {"applied"}
         """,
     )
+
+
+def test_a_module_that_a_finder_ahead_has_loaded_is_patched_when_the_next_one_loads(vllm):
+    vllm.write({"vllm/other.py": ""})
+    vllm.run(
+        HEAD,
+        """
+        import sys, types, vllm.v1.worker
+        from importlib.machinery import PathFinder
+        sys.meta_path.insert(0, types.SimpleNamespace(
+            find_spec=lambda name, *rest: PathFinder.find_spec(name, *rest) if "worker_base" in name else None
+        ))
+        from vllm.v1.worker.worker_base import WorkerBase
+        assert not hasattr(WorkerBase, "aliasing_report")
+        import vllm.other
+        assert hasattr(WorkerBase, "aliasing_report")
+        """,
+    )

@@ -91,9 +91,9 @@ def a_program_may_have_flags_of_the_same_name():
 def a_program_keeps_its_leftover_and_abbreviated_flags():
     own = parser()
     own.add_argument("--task-name")
-    own.add_argument("--swap-space-file")
-    namespace = own.parse_args(["--task", "embed", "--swap-space", "a"])
-    assert (namespace.task_name, namespace.swap_space_file, namespace.runner) == ("embed", "a", "auto")
+    own.add_argument("--rope-theta-file")
+    namespace = own.parse_args(["--task", "embed", "--rope-theta", "a"])
+    assert (namespace.task_name, namespace.rope_theta_file, namespace.runner) == ("embed", "a", "auto")
     namespace, rest = parser().parse_known_args(["--task", "gsm8k", "--seed", "3"])
     assert (rest, namespace.runner, namespace.seed) == (["--task", "gsm8k"], "auto", 3)
 
