@@ -8,4 +8,6 @@ import sys
 from scripts import workspace
 
 if __name__ == "__main__":
-    sys.exit(workspace.run("-m", "pytest", *(sys.argv[1:] or ["--engines=new", "--ignore=tests/engines/test_calls.py"])))
+    sys.exit(
+        workspace.run("-m", "pytest", *(sys.argv[1:] or ["--engines=new", "--ignore=tests/engines/test_calls.py"]))
+    )

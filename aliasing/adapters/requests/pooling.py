@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from aliasing import notices
@@ -19,7 +20,12 @@ def config(value: Any, given: Arguments) -> Arguments:
 
 def apply_switches(found: Found, edits: Edits) -> None:
     if "normalize" in getattr(found.value, "__struct_fields__", ["normalize"]):
-        raise NotNeeded("this vLLM still takes normalize")
+        if not (own := getattr(found.module, "get_use_activation", None)):
+            raise NotNeeded("this vLLM still takes normalize")
+        # This helper of the releases that have both spellings takes activation=False, or 0.0, for True.
+        mended = wraps(own)(lambda holder: getattr(holder, "activation", None) != 0 and own(holder))
+        edits.rebind(sys.modules[own.__module__], "get_use_activation", mended)
+        return
 
     def wrap(verify: Function) -> Function:
         @wraps(verify)

@@ -165,6 +165,17 @@ def each_pooling_switch_applies_to_its_own_task():
     assert _activation("embed", {}, {"normalize": True, "softmax": False}) is True
 
 
+@legacy("mid")
+def activation_is_not_taken_for_true_where_vllm_has_both_spellings():
+    from vllm import PoolingParams
+    from vllm.config import PoolerConfig
+
+    for value in (False, True):
+        for spelling in ("activation", "use_activation"):
+            (params := PoolingParams(**{spelling: value})).verify("classify")
+            assert params.use_activation is PoolerConfig(**{spelling: value}).use_activation is value
+
+
 @ours(*NEWEST)
 def a_switch_that_an_older_classifier_obeyed_warns():
     with our_warnings() as caught:
