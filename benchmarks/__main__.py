@@ -41,6 +41,7 @@ def _check() -> dict[str, Any]:
 BENCHMARKS = {
     "start_up": start_up.measure,
     "imports": _imports,
+    "first_import": lambda: _in_engine("first_import", active=False),
     "generation": lambda: _in_engine("generation"),
     "calls": lambda: _in_engine("calls"),
     "check": _check,
