@@ -45,7 +45,9 @@ def _require_builder(builder: Place, resolver: Resolver | None, vllm: ModuleType
 
 
 def jobs_of(target: Target, resolver: Resolver | None) -> Iterator[Job]:
-    if target.patch and any(not change.by_hook and change.form != "variable" for change in target.changes):
+    if target.patch not in ("", changes.ON_DEMAND) and any(
+        not change.by_hook and change.form != "variable" for change in target.changes
+    ):
         yield Job(*find(target.path, resolver), [change for change in target.changes if _may_apply(change, resolver)])
     for path, hook in target.hooks.items():
         yield Job(*find(path, resolver), [], hook)

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     for each in (check, fix):
         each.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="pass over such paths")
         each.add_argument("--vllm", metavar="VERSION", help='go by this release, or "latest", not the installed vLLM')
+        each.add_argument("--written-for", metavar="VERSION", help="the release that the code was written for")
 
     stubs = command("stubs", "stubs:stubs", "write stubs that let mypy and pyright see legacy names")
     stubs.add_argument("directory", metavar="DIR")

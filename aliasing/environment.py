@@ -46,6 +46,22 @@ def patch_sets() -> "list[str]":
     return _items(_value("ALIASING_PATCHES"))
 
 
+def written_for() -> "dict[str, str]":
+    """The release that is set for each package, and under "" the one for all code. Bad entries are left out."""
+    return {package: release for package, release, is_good in _written_for() if is_good}
+
+
+def _written_for() -> "list[tuple[str, str, bool]]":
+    entries: list[tuple[str, str, bool]] = []
+    for entry in _items("=".join(part.strip() for part in _value("ALIASING_WRITTEN_FOR").split("="))):
+        package, equals, release = entry.rpartition("=")
+        is_named = package.replace("-", "_").replace(".", "_").isidentifier() or not equals
+        is_first = all(package != each[0] for each in entries)
+        is_release = release == "current" or ("." in release and release.removeprefix("v")[:1].isdecimal())
+        entries.append((package, release, is_named and is_first and is_release))
+    return entries
+
+
 def mask_is_wanted() -> bool:
     return _value("ALIASING_MASK_VOCAB") not in ("", "off")
 
@@ -80,6 +96,11 @@ def problems() -> "list[str]":
     for name in patch_sets():
         if name not in _PATCH_SETS:
             found.append(f"ALIASING_PATCHES holds {name!r}, which is not one of: {', '.join(_PATCH_SETS)}; ignoring it")
+    if not all(is_good for _, _, is_good in _written_for()):
+        found.append(
+            f"ALIASING_WRITTEN_FOR={_value('ALIASING_WRITTEN_FOR')!r} is not like 0.10.2 or trl=0.10.2,peft=current,"
+            " with one release for each; ignoring the entries that are not"
+        )
     try:
         mask_vocab()
     except ValueError as error:

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from types import FrameType
 from typing import NamedTuple, TypeVar
 
@@ -26,6 +27,9 @@ class Use(NamedTuple):
 _uses: dict[str, Use] = {}
 _warned: set[str] = set()
 
+#: Each is told of code that uses a legacy form: its frame, the last release that had the form, and a name that it gets.
+WATCHERS: list[Callable[[FrameType, str, str], None]] = []
+
 
 def uses() -> tuple[Use, ...]:
     return tuple(_uses.values())
@@ -38,11 +42,14 @@ def untraced(function: _Function) -> _Function:
 
 
 @untraced
-def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool = False, line: int = 0) -> None:
+def legacy_use(
+    name: str, new: str = "", *, message: str = "", always_warn: bool = False, line: int = 0, last: str = ""
+) -> None:
     """Note that ``name`` was used and became ``new``.
 
     It warns once: under ALIASING_WARN, or with ``always_warn`` for what was dropped although it had an effect.
     ``line`` is where the use is in the caller's file, if that is not the line that is running.
+    ``last`` is the last release that had it.
     """
     mode = environment.warn_mode()
     warn = (always_warn or mode == "warn") and name not in _warned
@@ -50,13 +57,19 @@ def legacy_use(name: str, new: str = "", *, message: str = "", always_warn: bool
         return
     frame = caller()
     use = Use(name, new, frame.f_code.co_filename, line or frame.f_lineno)
-    _uses.setdefault(name, use)
+    if _uses.setdefault(name, use) is use and last:
+        tell_watchers(last)
     message = message or f"{name} is a legacy name; it is now {new}"
     if mode == "error":
         raise LegacyWarning(message)
     if warn:
         _warned.add(name)
         warnings.warn_explicit(message, LegacyWarning, use.path, use.line, frame.f_globals.get("__name__", os.devnull))
+
+
+def tell_watchers(last: str, new_name: str = "") -> None:
+    for watcher in WATCHERS:
+        watcher(caller(), last, new_name)
 
 
 def is_listing(attribute: str, frame: FrameType | None) -> bool:

@@ -11,14 +11,19 @@ from aliasing import notices
 from aliasing.imports.locate import is_running, locate
 from aliasing.patching.tracker import Patch, PatchRecord
 from aliasing.session import Session
+from aliasing.written_for import ORIGINS, Origin
 
 JSON_VERSION = 1
 
 
-class Report(NamedTuple):
+class _Fields(NamedTuple):
     active: bool
     served: tuple[notices.Use, ...]
     patches: tuple[PatchRecord, ...]
+
+
+class Report(_Fields):
+    packages: tuple[Origin, ...] = ()  # No field, since programs unpack the three.
 
     def as_dict(self) -> dict[str, Any]:
         """The same in plain types, for JSON or to send between processes."""
@@ -27,11 +32,14 @@ class Report(NamedTuple):
             "active": self.active,
             "served": [use._asdict() for use in self.served],
             "patches": [record._asdict() for record in self.patches],
+            "packages": [{**origin._asdict(), "restored": list(origin.restored)} for origin in self.packages],
         }
 
 
 def make_report(session: Session) -> Report:
-    return Report(session.active, notices.uses(), tuple(_record(session, patch) for patch in session.tracker.patches))
+    report = Report(session.active, notices.uses(), tuple(_record(session, patch) for patch in session.tracker.patches))
+    report.packages = tuple(ORIGINS.seen())
+    return report
 
 
 def _record(session: Session, patch: Patch) -> PatchRecord:

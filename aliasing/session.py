@@ -9,11 +9,13 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from aliasing import environment, resolvers
+from aliasing import environment, notices, resolvers
 from aliasing.adapting import builtin_patches
+from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.rules import CatalogRules
 from aliasing.catalog.trees import InstalledTree
+from aliasing.guards.demand import general_rules
 from aliasing.hook import HOOK
 from aliasing.imports.finder import Finder
 from aliasing.imports.locate import is_running, locate, when_finished
@@ -21,6 +23,7 @@ from aliasing.imports.rules import Chain, Moved, Split
 from aliasing.imports.user_rules import UserRules
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch, Tracker
+from aliasing.written_for import ORIGINS
 
 if TYPE_CHECKING:
     from aliasing.analysis.review import Reviewer
@@ -30,7 +33,7 @@ class Session:
     def __init__(self) -> None:
         self._resolver: Resolver | None = None
         self._user_rules = UserRules()
-        self._rules = Chain(self._user_rules, CatalogRules(self.resolver, self._review))
+        self._rules = Chain(self._user_rules, CatalogRules(self.resolver, self._review, _written_for))
         self._finder = Finder(self._rules, self._loaded)
         self._origins: dict[Patch, tuple[object, object]] = {}
         self.tracker = Tracker(self.homes, self._target)
@@ -50,7 +53,8 @@ class Session:
         """Runs at activation, and before each watched package does: only then is it sure where that package is."""
         if (directory := InstalledTree.directory_on_path()) != self._wired_for:
             self._resolver, self._wired_for = None, directory
-            self.tracker.set_builtin(builtin_patches(self.resolver()))
+            ORIGINS.use(self.resolver())
+            self.tracker.set_builtin([*builtin_patches(self.resolver()), general_rules(self.resolver())])
         if not self.active or HOOK.was_passed_over:
             HOOK.delegate, HOOK.was_passed_over = self._finder, False
             self._serve_loaded()
@@ -140,11 +144,15 @@ class Session:
             self._finder.serve_names(module, name)
             self.tracker.loaded(module)
 
-    def _review(self, module: str) -> None:
-        from aliasing.analysis.review import Reviewer  # Current code never needs these.
-        from aliasing.catalog.history import History
+    def _review(self, module: str, name: str, new_name: str) -> None:
+        if not (resolver := self.resolver()):
+            return
+        begun = list(filter(resolver.has_begun, resolver.catalog.periods(Place(module, name))))
+        notices.tell_watchers(begun[-1].last or "" if begun else "", new_name)
+        if not _written_for():
+            from aliasing.analysis.review import Reviewer  # Current code never needs these.
+            from aliasing.catalog.history import History
 
-        if resolver := self.resolver():
             if self._reviewer is None or self._reviewer.history.resolver is not resolver:
                 self._reviewer = Reviewer(History(resolver))
             self._reviewer.review(module)
@@ -156,6 +164,10 @@ class Session:
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True
             self.start()
+
+
+def _written_for() -> str:
+    return ORIGINS.of(notices.caller().f_globals).release
 
 
 def _condition(when: str | Callable[[], object] | None) -> Callable[[], object]:

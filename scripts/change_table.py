@@ -22,6 +22,8 @@ the action.
 
 
 def _section(change: Change) -> str:
+    if change.is_for_known_callers:
+        return "For callers whose release is known"
     if change.action == "note":
         return "Changed defaults and positions"
     titles = {"variable": "Variables", "name": "Stand-ins", "flag": "Flags of the server"}
@@ -42,7 +44,8 @@ def _table(rows: Iterable[Change]) -> Iterator[str]:
     yield "|---|---|---|---|---|"
     for row in sorted(rows, key=lambda row: row.label):
         harmless = ", ".join(f"`{value!r}`" for value in row.harmless)
-        yield f"| `{row.label}` | {row.last} | {row.action} | {_outcome(row)} | {harmless} |"
+        action, harmless = ("restore", "") if row.is_for_known_callers else (row.action, harmless)
+        yield f"| `{row.label}` | {row.last} | {action} | {_outcome(row)} | {harmless} |"
 
 
 def render() -> str:

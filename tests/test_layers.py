@@ -13,13 +13,15 @@ LAYERS = [
     {"commands", "pytest_plugin"},
     {"reporting", "rewriting", "stubbing"},
     {"session"},
+    {"guards"},
     {"analysis", "adapting", "versions"},
+    {"deriving"},
     {"resolvers", "extras"},
     {"adapters", "survey"},
-    {"changes", "source"},
+    {"changes", "source", "written_for"},
     {"catalog", "patching"},
     {"imports", "plan"},
-    {"notices", "storage", "errors"},
+    {"notices", "storage", "errors", "requirements"},
     {"hook", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

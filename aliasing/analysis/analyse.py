@@ -36,8 +36,8 @@ class Result:
 
 
 class Analysis:
-    def __init__(self, selection: Selection, resolver: Resolver) -> None:
-        self.context = Context(Library(resolver))
+    def __init__(self, selection: Selection, resolver: Resolver, written_for: str = "") -> None:
+        self.context = Context(Library(resolver, written_for))
         self.result = Result(self.context.library.version, len(selection.files), unread=list(selection.unread))
         self._selection = selection
         self._noted: set[str] = set()

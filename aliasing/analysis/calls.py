@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aliasing.analysis import declared, logits
 from aliasing.analysis.declared import Declared, Described, value_of
@@ -14,11 +14,12 @@ from aliasing.analysis.values import Definition, Evaluator, Foreign, Instance, M
 from aliasing.catalog.periods import Place
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
+from aliasing.plan.derived import Recipe
 from aliasing.plan.signatures import Signature
 from aliasing.source.scopes import Function, Scope
 from aliasing.source.shapes import ClassShape, class_shape, constructor, has_decorator, signature_of
 
-#: A use of an old form: where, what becomes of it, and a keyword's new name if that is all there is to do.
+#: A use of an old form: where, what becomes of it, and what to write, as in ``Use``, if that is all there is to do.
 Found = tuple[ast.expr | ast.keyword, Outcome, str | None]
 
 _MOST_SHOWN = 30  # parameters
@@ -42,6 +43,7 @@ class Callee(NamedTuple):
     signature: Signature
     changes: list[Change]
     unbound: int  # 1 if the first argument is ``self``
+    ever: list[Change]  # with the declarations that this vLLM has yet to make
 
     @property
     def name(self) -> str:
@@ -85,7 +87,7 @@ class Calls:
     def __init__(self, evaluator: Evaluator, declared: Declared) -> None:
         self._evaluator = evaluator
         self._history = evaluator.library.history
-        self._declared = declared
+        self._library, self._declared = evaluator.library, declared
         self._shapes: dict[Definition, ClassShape] = {}
 
     def callee(self, value: Value) -> Callee | None:
@@ -97,14 +99,14 @@ class Calls:
                 return self._constructor(value.receiver, int(not isinstance(value.receiver, Instance)))
             case Definition(kind="function", place=Place() as place, node=node):
                 signature = signature_of(node) if isinstance(node, Function) else self._history.signature(place)
-                return self._described(place, "", signature, self._declared.of(value))
+                return self._described(place, "", signature, self._declared.ever(value))
             case Member(function=Definition(place=Place() as place, node=node)) if isinstance(node, Function):
                 is_static = has_decorator(node, "staticmethod")
                 is_bound = is_static or isinstance(value.receiver, Instance) or has_decorator(node, "classmethod")
                 signature = signature_of(node, bound=not is_static)
                 if getattr(value.receiver, "is_interface", False):  # Its class may take more.
                     signature = signature._replace(is_wrapped=True)
-                changes = self._declared.of(value.receiver, value.name)
+                changes = self._declared.ever(value.receiver, value.name)
                 return self._described(place, value.name, signature, changes, not is_bound)
             case Member(function=None) if changes := self._declared.of(value.receiver, value.name):
                 place = Place.parse(changes[0].target.path)
@@ -116,13 +118,14 @@ class Calls:
         self, place: Place, method: str, signature: Signature | None, changes: list[Change], unbound: int = 0
     ) -> Callee:
         """An unknown signature is taken to have every successor. The history has the values of named defaults."""
+        ever, changes = changes, [each for each in changes if self._history.resolver.is_after(each.last)]
         signature = signature or Signature((), tuple(change.successor for change in changes), is_wrapped=True)
         if changes and (known := self._history.signature(place, method)):
             defaults = {name: known.defaults.get(name, text) for name, text in signature.defaults.items()}
             signature = signature._replace(defaults=defaults)
         required = signature.required
         changes = [each for each in changes if each.form != "flag" and (each.form != "added" or each.name in required)]
-        return Callee(place, method, signature, changes, unbound)
+        return Callee(place, method, signature, changes, unbound, ever)
 
     def _constructor(self, receiver: Definition | Instance, unbound: int) -> Callee | None:
         classes = self._evaluator.classes(receiver)
@@ -136,7 +139,7 @@ class Calls:
         else:  # A stand-in is not what the history has, and a subclass may add fields.
             signature = self._history.signature(place) if self._evaluator.library.binds(place) else None
             signature = signature._replace(is_wrapped=True) if signature and own else signature
-        callee = self._described(place, "", signature, self._declared.of(receiver), unbound)
+        callee = self._described(place, "", signature, self._declared.ever(receiver), unbound)
         paths = (Place.parse(target.passes_to) for target in self._declared.targets(receiver) if target.passes_to)
         others = (
             each for path in paths for each in self._evaluator.at(self._evaluator.library.attribute(*path).target)
@@ -154,6 +157,20 @@ class Calls:
             self._shapes[cls] = class_shape(cls.scope.child(cls.node))
         return self._shapes[cls]
 
+    def _recipe(self, callee: Callee, count: int, keywords: list[str], is_complete: bool) -> Recipe | None:
+        release = self._library.written_for
+        restorer = release and self._library.deriver.restorer(callee.place, callee.method, callee.ever, release)
+        return restorer.recipe(count, keywords, is_complete) if restorer else None
+
+    def _derived(self, callee: Callee, values: dict[str, Any]) -> list[Change]:
+        """Those that the general rules accept, or that would be swallowed. The rest show as misfits."""
+        signature, library = callee.signature, self._library
+        if values.keys() <= set(signature.names) or (signature.takes_keywords and not signature.ignores_keywords):
+            return []
+        lacked = library.deriver.keywords(callee.place, callee.method, callee.ever, library.written_for)
+        lacked = [each for each in lacked if each.name in values]
+        return [each for each in lacked if signature.takes_keywords or each.new or each.is_harmless(values[each.name])]
+
     def uses(self, callee: Callee, arguments: Arguments) -> Iterator[Found]:
         if callee.method == logits.METHOD:  # Those are known by their name alone.
             return
@@ -162,8 +179,13 @@ class Calls:
         is_complete = arguments.is_complete and written == call.args
         positional = written[callee.unbound :]
         signature = callee.signature
-        planner = Planner(Described(signature), callee.changes)
         values = {keyword.name: value_of(keyword.value) for keyword in arguments.keywords}
+        if recipe := self._recipe(callee, len(positional), list(values), is_complete):
+            moved = dict(zip(recipe.names, positional[recipe.kept :], strict=True))
+            yield from _restored(recipe, call, moved, written == call.args)
+            values |= {name: value_of(node) for name, node in moved.items()} | recipe.defaults
+            positional, nodes = positional[: recipe.kept], {**moved, **nodes}  # type: ignore[dict-item]
+        planner = Planner(Described(signature), [*self._derived(callee, values), *callee.changes])
         plan = planner.plan(tuple(map(value_of, positional)), values, is_complete)
 
         for step in plan.steps:
@@ -177,7 +199,7 @@ class Calls:
                 rename = change.new if is_rename and _is_free(change, signature, arguments, planner) else None
                 yield node, declared.outcome_of(step), rename
         note = next((change for change in callee.changes if change.form == "position" and not change.order), None)
-        if note and len(positional) > note.stable:
+        if note and len(positional) > note.stable and not self._library.written_for:
             yield positional[note.stable], declared.accepted(note), None
         if not signature.is_wrapped and not plan.refusal:
             for name, problem in _misfits(signature, plan, is_complete):
@@ -185,6 +207,17 @@ class Calls:
                 label = f"{callee.place.module}:{callee.name}{f'({name}=)' if name else ''}"
                 now = f"{callee.name}{signature}" if len(signature.names) < _MOST_SHOWN else None
                 yield nodes.get(name, call), Outcome(label, "changed", message, now, fails=True, error=TypeError), None
+
+
+def _restored(recipe: Recipe, call: ast.Call, moved: dict[str, ast.expr], is_fixable: bool) -> Iterator[Found]:
+    for change in (step.change for step in recipe.steps):
+        outcome = declared.accepted(change)
+        if change.form == "default":
+            yield call, outcome, f"{change.name}={recipe.defaults[change.name]!r}"
+        elif change.form == "position" and change.action == "translate":
+            yield from ((node, outcome, name if is_fixable else None) for name, node in moved.items())
+        else:
+            yield call, outcome._replace(fails=change.action == "note"), None
 
 
 def changed_defaults(callee: Callee, arguments: Arguments) -> list[Change]:
@@ -199,7 +232,7 @@ def _passing_on(callee: Callee, other: Callee) -> Callee:
     keywords = (*own.keyword_only, *(name for name in theirs.names if name not in own.names))
     whole = own._replace(keyword_only=keywords, defaults={**theirs.defaults, **own.defaults}, takes_keywords=False)
     more = [change for change in other.changes if change.form in ("keyword", "default")]
-    return callee._replace(signature=whole, changes=callee.changes + more)
+    return callee._replace(signature=whole, changes=callee.changes + more, ever=callee.ever + more)
 
 
 def _misfits(signature: Signature, plan: Plan, is_complete: bool) -> list[tuple[str, str]]:

@@ -31,7 +31,11 @@ class Declared:
         self._made = self._library.resolver.is_after
         #: What needs no receiver to be known by: the variables, and the renamed methods of a model.
         self.variables, self.overrides = (
-            {each.name: each for each in changes.all_changes() if each.form == form and self._made(each.last)}
+            {
+                each.name: each
+                for each in changes.all_changes()
+                if each.form == form and self._made(each.last) and each.target.patch != changes.ON_DEMAND
+            }
             for form in ("variable", "override")
         )
 
@@ -44,9 +48,12 @@ class Declared:
                 places += [each.place, *(self._library.history.bases(each.place) if is_unread else ())]
         return [target for place in places for target in self._targets.get(self._key(place), ())]
 
+    def ever(self, thing: Definition | Instance, method: str = "") -> list[Change]:
+        """Also those that it has yet to make."""
+        return [change for target in self.targets(thing) for change in target.changes if change.method == method]
+
     def of(self, thing: Definition | Instance, method: str = "") -> list[Change]:
-        every = (change for target in self.targets(thing) for change in target.changes)
-        return [change for change in every if change.method == method and self._made(change.last)]
+        return [change for change in self.ever(thing, method) if self._made(change.last)]
 
     def attribute(self, thing: Definition | Instance, name: str) -> Change | None:
         """Also a lost field, which was a keyword and an attribute at once."""
@@ -132,4 +139,5 @@ def accepted(change: Change, remark: str = "") -> Outcome:
         return Outcome(change.label, "changed", change.message)
     error = {"attribute": AttributeError, "variable": AttributeError, "override": None}.get(change.form, TypeError)
     new = change.new if change.action == "translate" else ""
+    error = None if change.is_exact or change.form == "result" else error
     return Outcome(change.label, "adapted", change.message + remark, new or None, error=error)

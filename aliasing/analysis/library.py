@@ -11,8 +11,10 @@ from aliasing.analysis.findings import Outcome
 from aliasing.catalog.history import History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import DEFINED_KINDS, Place
+from aliasing.catalog.predecessors import has_predecessors, predecessor
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.catalog.trees import InstalledTree
+from aliasing.deriving import Deriver
 from aliasing.errors import CommandError
 from aliasing.source.files import Unreadable, read_source
 from aliasing.source.scopes import Binding, Scope
@@ -29,9 +31,12 @@ class Step(NamedTuple):
 
 
 class Library:
-    def __init__(self, resolver: Resolver) -> None:
+    def __init__(self, resolver: Resolver, written_for: str = "") -> None:
+        self.written_for = written_for
         self.resolver = resolver
         self.history = History(resolver)
+        self._is_later = resolver.is_before(written_for)
+        self.deriver = Deriver(self.history)
         self.version = resolver.tree.version
         self.installed = resolver.tree if isinstance(resolver.tree, InstalledTree) else None
         self._scopes: dict[str, Scope | None] = {}
@@ -153,6 +158,9 @@ class Library:
         if above.target is None and above.outcome and (answer.is_served or not answer.lineage):
             return Step(None, above.outcome._replace(name=module))
         if home is None and not answer.is_served:
+            if self._is_later and has_predecessors(self.resolver, module, self.written_for):
+                message = f"{module} is of a later release; its names are served by their predecessors."
+                return Step(place, Outcome(module, "adapted", message, error=ModuleNotFoundError))
             return self._missing(answer, ModuleNotFoundError)
         where = f"is now {home}" if home else "was split up"
         message = f"{module} {where}{_since(answer)}."
@@ -181,6 +189,9 @@ class Library:
         for answer in answers:
             if answer.is_served and answer.home and self._can_fetch(answer.home):
                 return self._served(answer._replace(place=place), answer.home, error)
+        if self._is_later and (earlier := predecessor(self.resolver, place, self.written_for)):
+            message = f"{place} is of a later release; vLLM {self.version} has it as {earlier}."
+            return Step(earlier, Outcome(str(place), "adapted", message, str(earlier), error=error))
         step = self.module(child)
         if step.target is None and not (self.resolver.catalog.periods(Place(child)) and not answers[-1].lineage):
             return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), ImportError, place)

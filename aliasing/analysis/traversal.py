@@ -17,6 +17,7 @@ from aliasing.analysis.members import Members
 from aliasing.analysis.names import Names
 from aliasing.analysis.project import Project
 from aliasing.analysis.review import Reviewer
+from aliasing.analysis.stale_calls import DriftOf
 from aliasing.analysis.values import (
     Evaluator,
     Value,
@@ -35,7 +36,8 @@ class Use(NamedTuple):
     node: Located
     outcome: Outcome
     guarded: bool
-    rename: str | None = None  # for a keyword
+    #: A keyword's new name; the keyword for a positional argument; or, for a call, an argument to add.
+    rename: str | None = None
 
 
 class Context:
@@ -43,7 +45,7 @@ class Context:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.drift = Reviewer(library.history).drift
+        self.drift: DriftOf = (lambda place: []) if library.written_for else Reviewer(library.history).drift
         self.project = Project()
         self.evaluator = Evaluator(library, self.project)
         self.declared = Declared(self.evaluator)

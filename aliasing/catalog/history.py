@@ -36,7 +36,7 @@ class History:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         catalog = resolver.catalog
-        self._shipped = Catalog(catalog.directory) if catalog.learned else catalog
+        self.shipped = Catalog(catalog.directory) if catalog.learned else catalog
         self._table = Table(os.path.join(catalog.directory, "api.tsv"))
         # A catalog that was learned in format 1 has no facts, and so those of its nearest release stand.
         self._learned = catalog.learned if catalog.has_learned_facts else None
@@ -46,13 +46,19 @@ class History:
 
     def signature(self, place: Place, method: str = "", release: str | None = None) -> Signature | None:
         """Of a function, a constructor or a method: now, or in an earlier release."""
-        text = self._texts(place, method).get(self.now if release is None else self._shipped.rank(release))
+        text = self._texts(place, method).get(self.now if release is None else self.shipped.rank(release))
         return Signature.decode(text) if text else None
 
     def signatures(self, place: Place, method: str = "") -> list[tuple[str, Signature]]:
         """Each that it has had, with the last release that had it, newest first."""
         lasts = {text: rank for rank, text in sorted(self._texts(place, method).items()) if text}
         return [(self.release(lasts[text]), Signature.decode(text)) for text in sorted(lasts, key=lambda t: -lasts[t])]
+
+    def arrivals(self, place: Place, method: str, after: str) -> list[tuple[str, Signature]]:
+        """Each signature that it has had since that release, with the first release that had it, oldest first."""
+        texts = sorted(self._texts(place, method).items(), reverse=True)
+        firsts = {text: rank for rank, text in texts if text and rank > self.shipped.rank(after)}
+        return [(self.release(firsts[text]), Signature.decode(text)) for text in sorted(firsts, key=firsts.__getitem__)]
 
     def _texts(self, place: Place, method: str) -> dict[float, str]:
         """By rank. A class's own method hides its base's."""
@@ -84,6 +90,10 @@ class History:
         lasts = [fact.last for fact in self._own(place, self._base) if fact.member == member]
         return bool(lasts) and max(lasts) < self.now
 
+    def defines(self, place: Place, member: str, rank: float) -> bool:
+        """Whether the class had the member itself in that release, as opposed to inheriting it."""
+        return any(fact.member == member and fact.first <= rank <= fact.last for fact in self._own(place, self._base))
+
     def changed_parameters(self, place: Place, method: str = "") -> dict[str, str]:
         """Each parameter that has come or gone, with the last release that differed from this one in that."""
         signatures = self.signatures(place, method)
@@ -91,7 +101,7 @@ class History:
         return {name: release for release, old in reversed(signatures) for name in now.symmetric_difference(old.names)}
 
     def release(self, rank: float) -> str:
-        return self._shipped.releases[int(rank)].version if rank <= self._base else INSTALLED
+        return self.shipped.releases[int(rank)].version if rank <= self._base else INSTALLED
 
     def facts(self, place: Place) -> list[Fact]:
         """Its own first, and then those of its bases, each for as long as it was one."""
@@ -124,7 +134,7 @@ class History:
 
     def _own(self, place: Place, rank: float) -> list[Fact]:
         """Of what the place last held, up to that release. A block lies with the last home of an unbroken lineage."""
-        catalog, facts, start = self._shipped, [], 0.0
+        catalog, facts, start = self.shipped, [], 0.0
         begun = [period for period in catalog.periods(place) if catalog.rank(period.first) <= rank]
         for period in catalog.lineage(begun[-1]) if begun else ():
             block = list(self._block(self._table, period.place, period.first))

@@ -65,6 +65,10 @@ class Resolver:
     def is_after(self, release: str | None) -> bool:
         return self.catalog.rank(release) < self._now
 
+    def is_before(self, release: str) -> bool:
+        """False for what is no release."""
+        return self.catalog.knows(release) and self._now < self.catalog.rank(release)
+
     def is_in_force(self, period: Period) -> bool:
         return self.has_begun(period) and not self.has_ended(period)
 

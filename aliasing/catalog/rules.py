@@ -17,9 +17,18 @@ _UNTOUCHED = "vllm.envs"
 
 
 class CatalogRules:
-    """``resolver`` gives the one for the installed vLLM, or None if there is none. ``review`` is as in Rules."""
+    """``resolver`` gives the one for the installed vLLM, or None if there is none. ``review`` is as in Rules.
 
-    def __init__(self, resolver: Callable[[], Resolver | None], review: Callable[[str], None]) -> None:
+    ``written_for`` gives the release of the code that is asking, or nothing.
+    """
+
+    def __init__(
+        self,
+        resolver: Callable[[], Resolver | None],
+        review: Callable[[str, str, str], None],
+        written_for: Callable[[], str] = str,
+    ) -> None:
+        self._written_for = written_for
         self._resolver = resolver
         self._review = review
 
@@ -32,7 +41,7 @@ class CatalogRules:
             return None
         answer = resolver.resolve(Place(module))
         if not answer.is_served:
-            return _gone(answer, resolver)
+            return self._later_module(resolver, module) or _gone(answer, resolver)
         if answer.home is not None:
             return Moved(answer.home.module)
         return Split(any(period.kind == "package" for period in resolver.catalog.periods(answer.place)))
@@ -49,7 +58,32 @@ class CatalogRules:
         child = resolver.resolve(Place(f"{module}.{name}"))
         if child.is_served:
             return Home(child.place.module, "", defined=False)
-        return _gone(answer, resolver) or _gone(child, resolver)
+        if self._later_module(resolver, child.place.module) and child.status != "present":
+            return Home(child.place.module, "", defined=False, is_later=True)
+        later = answer.status != "present" and self._later_name(resolver, answer.place)
+        return later or _gone(answer, resolver) or _gone(child, resolver)
+
+    def _later_release(self, resolver: Resolver, place: Place) -> str:
+        """The caller's, if that is a later one and the place has anything to come."""
+        if all(map(resolver.has_begun, resolver.catalog.periods(place))):
+            return ""
+        return release if resolver.is_before(release := self._written_for()) else ""
+
+    def _later_module(self, resolver: Resolver, module: str) -> Split | None:
+        if release := self._later_release(resolver, Place(module)):
+            from aliasing.catalog.predecessors import has_predecessors, period_in
+
+            if (own := period_in(resolver, Place(module), release)) and has_predecessors(resolver, module, release):
+                return Split(own.kind == "package", is_later=True)
+        return None
+
+    def _later_name(self, resolver: Resolver, place: Place) -> Home | None:
+        if release := self._later_release(resolver, place):
+            from aliasing.catalog.predecessors import period_in, predecessor
+
+            if (own := period_in(resolver, place, release)) and (home := predecessor(resolver, place, release)):
+                return Home(*home, defined=own.kind in DEFINED_KINDS, is_later=True)
+        return None
 
     def names(self, module: str) -> list[str]:
         resolver = self._resolver_for(module)
@@ -71,8 +105,8 @@ class CatalogRules:
             loss = self._compare(module, namespace, resolver)
         return "nothing" if loss == "nothing" or environment.excludes(module) else loss
 
-    def review(self, module: str) -> Callable[[], None] | None:
-        return functools.partial(self._review, module) if self._resolver_for(module) else None
+    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
+        return functools.partial(self._review, module, name, new_name) if self._resolver_for(module) else None
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:
@@ -84,8 +118,17 @@ class CatalogRules:
                 if period.kind in DEFINED_KINDS and period.successor:
                     return "definitions"
                 loss = "names"
+            elif not resolver.has_begun(period):
+                loss = "names"
         return loss
 
 
 def _gone(answer: Resolution, resolver: Resolver) -> Gone | None:
-    return Gone(why_missing(answer, resolver)) if answer.lineage and answer.status != "present" else None
+    if answer.status == "present":
+        return None
+    if answer.lineage:
+        return Gone(why_missing(answer, resolver))
+    later = resolver.catalog.periods(answer.place)
+    return (
+        Gone(f"{answer.place} came in vLLM {later[0].first} (this is vLLM {resolver.tree.version}).") if later else None
+    )

@@ -8,6 +8,7 @@ from collections.abc import Collection, Container, Iterator
 from aliasing.catalog.periods import (
     INSTALLED,
     SUBMODULE,
+    Link,
     Period,
     Place,
     Release,
@@ -50,6 +51,16 @@ class Catalog:
     def knows(self, release: str) -> bool:
         return release in self._rank
 
+    def release_named(self, text: str) -> str:
+        """As people write it: ``v0.10.2``, ``0.10.2+cpu``, or ``0.10`` for the last of those. Raises LookupError."""
+        wanted, versions = text.removeprefix("v").partition("+")[0], [each.version for each in self.releases]
+        series = [version for version in versions if version.startswith(f"{wanted}.") and "." in wanted]
+        if wanted not in versions and not series:
+            raise LookupError(
+                f"the catalog has no vLLM {text}; it has the releases from {versions[0]} to {versions[-1]}"
+            )
+        return wanted if wanted in versions else series[-1]
+
     def periods(self, place: Place) -> list[Period]:
         """What ``place`` has held, oldest first."""
         return [period for period in self._rows(place) if period.kind != SUBMODULE]
@@ -78,15 +89,18 @@ class Catalog:
 
     def indexed(self, index: str, key: str, release: str) -> str:
         """What a small file, made from the lineages so that importing a known release need not read them, says."""
-        if index not in self._indexes:
-            with open(os.path.join(self.directory, f"{index}.tsv"), encoding="utf-8") as file:
-                _, *fields = file.read().replace("\t", "\n").splitlines()
-            self._indexes[index] = dict(zip(fields[::2], fields[1::2], strict=True))
-        for change in reversed(self._indexes[index].get(key, "").split()) if release != INSTALLED else ():
+        for change in reversed(self.index(index).get(key, "").split()) if release != INSTALLED else ():
             since, _, value = change.partition(":")
             if self._rank[since] <= self._rank[release]:
                 return value
         return ""
+
+    def index(self, name: str) -> dict[str, str]:
+        if name not in self._indexes:
+            with open(os.path.join(self.directory, f"{name}.tsv"), encoding="utf-8") as file:
+                _, *fields = file.read().replace("\t", "\n").split("\n")[:-1]
+            self._indexes[name] = dict(zip(fields[::2], fields[1::2], strict=True))
+        return self._indexes[name]
 
     def lineage(self, period: Period) -> tuple[Period, ...]:
         return tuple(self.follow(period))
@@ -99,6 +113,10 @@ class Catalog:
             seen.add(period)
             link = period.successor
             period = link and next((each for each in self.periods(link.place) if each.first == link.first), None)
+
+    def leading_to(self, period: Period) -> list[Period]:
+        """The periods whose successor it is."""
+        return [parse_row(*row) for row in self._tables[0].having(str(Link(period.place, period.first)))]
 
     def __iter__(self) -> Iterator[Period]:
         """Every row as it is stored. This reads the whole catalog, so it is for tools only."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 _PAGE = 8192
@@ -56,6 +57,13 @@ class Table:
                 block = text[at : _next_head(text, at) or len(text)]
         self._latest = module, block
         return block
+
+    def having(self, field: str) -> Iterator[tuple[str, str]]:
+        """Each row that has this as a whole field, with its module. This reads the whole file."""
+        text = os.pread(self._file, self._size, 0)
+        for found in re.finditer(re.escape(f"\t{field}".encode()) + rb"[\t\n]", text):
+            head, start = text.rfind(b"\nvllm", 0, found.start()) + 1, text.rfind(b"\n", 0, found.start()) + 1
+            yield text[head : text.index(b"\n", head)].decode(), text[start : text.index(b"\n", start)].decode()
 
     def lines(self) -> list[str]:
         return os.pread(self._file, self._size, 0).decode().splitlines()

@@ -12,6 +12,9 @@ from collections.abc import Mapping
 
 from aliasing.plan.change import Change, Target
 
+#: As a target's patch: it is wrapped only once a client mentions it, with the general rules.
+ON_DEMAND = "general_rules"
+
 _DECLARED: list[Target] = []
 
 

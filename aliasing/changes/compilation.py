@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aliasing.changes import declare, since
+from aliasing.changes import configs, declare, since
 
 
 def _has_mode(config: Any, name: str) -> bool:
@@ -45,6 +45,14 @@ config.translate("capture_sizes", "0.6.6.post1", "cudagraph_capture_sizes", None
 config.translate("max_capture_size", "0.11.0", "max_cudagraph_capture_size", None)
 config.translate("compile_ranges_split_points", "0.17.1", "compile_ranges_endpoints", None, example="[8]")
 config.translate("encoder_cudagraph_max_images_per_batch", "0.19.1", "encoder_cudagraph_max_vision_items_per_batch", 0)
+config.value(
+    "pass_config",
+    "0.12.0",
+    "a dict is read as PassConfig's keywords are",
+    lambda value: isinstance(value, dict) and any(each.name in value for each in configs.passes.changes),
+    adapter="engine.compilation:pass_settings",
+    example="{'enable_noop': True}",
+)
 config.note_positions("0.33.0", 0)
 
 _STEP = "it was a step of vLLM's own set-up"

@@ -61,6 +61,7 @@ _SCALES = "a checkpoint that holds them"
 
 _HOOKS = {
     "": "engine.arguments:take_old_flags",
+    "vllm:EngineArgs": "engine.arguments:settle_seed",
     "vllm.transformers_utils.config:get_config": "engine.rope_overrides:adapt_values",
     "vllm.config:ModelConfig": "engine.rope_overrides:adapt_dicts",
 }
@@ -182,14 +183,17 @@ args.method("create_speculative_config").drop("disable_log_stats", "0.11.0", "it
 args.method("create_speculative_config").drop("enable_chunked_prefill", "0.11.0", "it is no longer needed")
 
 args.note_positions("0.34.0", 1)
-args.note_default("seed", "0.11.2", "the default is 0, and was None from 0.8.0")
+args.note_default("seed", "0.11.2", "the default is 0, and was None from 0.8.0", None)
 _why = 'sampling defaults now come from the model\'s generation_config.json; "vllm" gives the old ones'
-args.note_default("generation_config", "0.7.3", _why)
-args.note_default("model", "0.9.2", "the default is Qwen/Qwen3-0.6B, and was facebook/opt-125m")
+args.note_default("generation_config", "0.7.3", _why, "vllm")
+args.note_default("model", "0.9.2", "the default is Qwen/Qwen3-0.6B, and was facebook/opt-125m", "facebook/opt-125m")
 args.note_default("gpu_memory_utilization", "0.33.0", "the default was 0.9, then 0.92, and is now chosen")
 args.note_default("enable_prefix_caching", "0.6.4.post1", "it is now on where the model supports it")
 args.note_default("async_scheduling", "0.13.0", "it is now on where the executor supports it")
 args.note_default("prefix_caching_hash_algo", "0.10.1.1", 'the default is "sha256", and was "builtin"')
+
+_why = "it is now the optimization level, but for a caller whose release is known"
+args.of("flag").translate("O", "0.11.2", "-cc.mode", why=_why, by_hook=True)
 
 async_args = declare("vllm.engine.arg_utils:AsyncEngineArgs", "engine_args")
 async_args.negate("disable_log_requests", "0.10.0", "enable_log_requests")

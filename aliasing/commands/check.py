@@ -5,17 +5,27 @@ from __future__ import annotations
 from aliasing.analysis import reports
 from aliasing.analysis.analyse import Analysis
 from aliasing.analysis.files import Selection, package_paths
-from aliasing.commands.target import resolver_for
+from aliasing.commands.target import release_of_code, resolver_for
 from aliasing.errors import CommandError
 
 
-def check(paths: list[str], packages: list[str], exclude: list[str], vllm: str | None, style: str, strict: bool) -> int:
+def check(
+    paths: list[str],
+    packages: list[str],
+    exclude: list[str],
+    vllm: str | None,
+    style: str,
+    strict: bool,
+    written_for: str | None = None,
+) -> int:
     if not paths and not packages:
         raise CommandError("check needs a path, or --package NAME")
     if style == "text":
         reports.require("rich", "check without --json or --format github")
     selection = Selection([*paths, *(path for name in packages for path in package_paths(name))], exclude)
-    result = Analysis(selection, resolver_for(vllm)).run(reports.progress if style == "text" else iter)
+    resolver = resolver_for(vllm)
+    release = release_of_code(written_for, packages, resolver)
+    result = Analysis(selection, resolver, release).run(reports.progress if style == "text" else iter)
     if style == "text":
         reports.print_text(result)
     else:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from aliasing import environment, resolvers
 from aliasing.catalog.periods import INSTALLED
 from aliasing.catalog.trees import InstalledTree
+from aliasing.commands.doctor_packages import describe_packages
 from aliasing.commands.pth import pth_path
 from aliasing.errors import CommandError
 from aliasing.patching.tracker import PatchRecord
@@ -37,6 +38,7 @@ class Diagnosis(NamedTuple):
     vllm: dict[str, Any] | None
     patches: list[PatchRecord]
     problems: list[str]
+    packages: list[dict[str, Any]]
 
 
 def doctor(as_json: bool) -> int:
@@ -60,7 +62,8 @@ def _diagnose() -> Diagnosis:
         for patch in patches
         if patch.state in ("failed", "overwritten")
     ]
-    return Diagnosis(fresh["active"], activation, _describe_vllm(), patches, problems)
+    packages, mistakes = describe_packages()
+    return Diagnosis(fresh["active"], activation, _describe_vllm(), patches, problems + mistakes, packages)
 
 
 def _ask_fresh_interpreter() -> dict[str, Any]:
@@ -123,6 +126,12 @@ def _print(diagnosis: Diagnosis) -> None:
         print(f"catalog   {catalog[vllm['catalog']]}")
     else:
         print("vLLM      not installed")
+    if diagnosis.packages:
+        print("\nWritten for:")
+    for each in diagnosis.packages:
+        print(f"  {each['package'] or 'all code'}: {each['release'] or 'not known'}, since {each['source']}")
+        if each["restored"]:
+            print(f"    restored: {', '.join(each['restored'])}")
     if diagnosis.patches:
         print("\nPatches:" if diagnosis.active else "\nPatches, as they would be if it were active:")
         width = max(len(patch.name) for patch in diagnosis.patches)

@@ -28,6 +28,8 @@ def story_of(change: Change, resolver: Resolver) -> Story:
     is_made = resolver.is_after(change.last)
     harmless = f", and accepts {' or '.join(map(repr, change.harmless))} with no warning" if change.harmless else ""
     here = "nothing is altered" if change.action == "note" else f"aliasing {change.action}s it{harmless}"
+    if change.is_for_known_callers:
+        here = "aliasing restores it for code whose release is known"
     text = f"{change.message}\n  vLLM {resolver.tree.version}: {here if is_made else 'the old form is still there'}."
     return text, change.action != "refuse" or not is_made
 
@@ -60,7 +62,7 @@ def _story(label: str, place: Place, held: list[Fact], is_member: bool, history:
     here = f"vLLM {history.resolver.tree.version}:"
     if end.last >= history.now:
         return f"{label}\n  since {first}\n  {here} it is there.", True
-    text = f"{label}\n  {first} to {last}\n  {here} it is gone, and aliasing does not restore it."
+    text = f"{label}\n  {first} to {last}\n  {here} it is gone, and only the general rules apply."
     before = {fact.member for fact in history.facts(place) if fact.first < end.last} | {end.member}
     came = (fact for fact in history.facts(place) if fact.member not in before and fact.first <= end.last + 1)
     if is_member and end.text and (heirs := [fact.member for fact in came if fact.text == end.text]):

@@ -13,7 +13,7 @@ from aliasing.analysis import reports
 from aliasing.analysis.analyse import Analysis, Result, finding_at
 from aliasing.analysis.files import Selection
 from aliasing.analysis.findings import Finding, Unread
-from aliasing.commands.target import resolver_for
+from aliasing.commands.target import release_of_code, resolver_for
 from aliasing.rewriting.destinations import Destinations
 from aliasing.rewriting.text import Text, write_over
 from aliasing.source.files import Unreadable, is_notebook, python_source
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
     from aliasing.analysis.walker import Walker
 
 
-def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool) -> int:
+def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, written_for: str | None = None) -> int:
     reports.require("libcst", "fix")
     from aliasing.rewriting.plan import Plan
 
     selection = Selection(paths, exclude)
-    analysis = Analysis(selection, resolver_for(vllm))
+    resolver = resolver_for(vllm)
+    analysis = Analysis(selection, resolver, release := release_of_code(written_for, (), resolver))
     walkers = list(analysis.walk(reports.progress))
     patched = {written: now for walker in walkers for written, now in walker.patched.items()}
     destinations = Destinations(analysis.context, patched)
@@ -49,7 +50,7 @@ def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool) -> i
         settled.update(finding_at(walker.source, *use[:3]) for use in walker.uses if use.node in plan.settled)
 
     # Once files have changed, what is left is read from them again: its lines have moved.
-    result = Analysis(selection, resolver_for(vllm)).run() if changed and not diff else analysis.result
+    result = Analysis(selection, resolver_for(vllm), release).run() if changed and not diff else analysis.result
     result.unread += unwritten
     left = [finding for finding in result.findings if not (diff and finding in settled)]
     for line in _summary(

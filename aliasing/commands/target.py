@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from aliasing import resolvers
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
 from aliasing.errors import CommandError
+from aliasing.written_for import CURRENT, Origins
 
 
 def installed_tree() -> InstalledTree:
@@ -26,3 +29,16 @@ def resolver_for(version: str | None) -> Resolver:
         return resolvers.for_release(Catalog().releases[-1].version if version == "latest" else version)
     except LookupError as error:
         raise CommandError(str(error)) from error
+
+
+def release_of_code(given: str | None, packages: Sequence[str], resolver: Resolver) -> str:
+    """That of ``--written-for``, or else the one that the run time would go by. Empty where there is none."""
+    if given is None:
+        origins = Origins()
+        origins.use(resolver)
+        origin = origins.of_package(packages[0].partition(".")[0]) if len(packages) == 1 else origins.for_all()
+        return origin.release if origin.is_known else ""
+    try:
+        return "" if given == CURRENT else resolver.catalog.release_named(given)
+    except LookupError as error:
+        raise CommandError(f"--written-for: {error}") from error

@@ -11,7 +11,7 @@ from typing import Any
 from aliasing import notices
 from aliasing.imports import frames
 from aliasing.imports.locate import LegacySpec, locate
-from aliasing.imports.rules import Gone, Home, Rules
+from aliasing.imports.rules import Gone, Home, Rules, Split
 
 
 class LostNames:
@@ -56,6 +56,8 @@ class LostNames:
         elif name == "__path__":  # Each `from module import …` asks for it, so this is the commonest case by far.
             for review in self.reviews:
                 review()
+            if sys._getframe(1).f_code.co_name == "_find_and_load_unlocked" and self._is_later_package():
+                return []
             raise AttributeError(self._no_path)
         elif name == "__all__" and isinstance(self.module.__spec__, LegacySpec):
             return [name for name in self.served() if not name.startswith("_")]
@@ -77,11 +79,16 @@ class LostNames:
             raise ImportError(f"cannot import name {name!r} from {old!r}. {answer.message}", name=old)
         raise AttributeError(f"{missing}. {answer.message}")
 
+    def _is_later_package(self) -> bool:
+        """Whether the caller's release has made a package of this module, and so has submodules to ask for."""
+        return self.rules.module(self.module.__name__) == Split(is_package=True, is_later=True)
+
     def _use(self, old: str, name: str, home: Home) -> None:
         if home.module != f"{old}.{name}" or home.name:  # A legacy submodule is noted when it is imported.
-            notices.legacy_use(f"{old}:{name}", str(home))
+            message = f"{old}:{name} is a name of a later release; here it is {home}" * home.is_later
+            notices.legacy_use(f"{old}:{name}", str(home), message=message)
             self._on_served(self)
-        if review := self.rules.review(old):
+        if review := self.rules.review(old, name, home.name):
             review()
 
     def find(self, name: str) -> tuple[str, Home | Gone] | None:

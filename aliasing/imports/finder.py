@@ -36,7 +36,7 @@ class Finder:
         if isinstance(answer, Moved):
             return self._alias_spec(name, answer.target)
         if isinstance(answer, Split):
-            return LegacySpec(name, self, origin="aliasing", is_package=answer.is_package)  # type: ignore[arg-type]
+            return LegacySpec(name, self, origin="aliasing", loader_state=answer, is_package=answer.is_package)  # type: ignore[arg-type]
         if answer is not None and (wanted := frames.module_being_imported(name)):
             closer = self.resolve(wanted)
             message = closer.message if isinstance(closer, Gone) else answer.message
@@ -98,7 +98,7 @@ class Finder:
 
     def create_module(self, spec: ModuleSpec) -> None:
         # One statement is one use: a package is passed through, and `from facade import name` reports the name.
-        if spec.submodule_search_locations is None and not frames.is_from_import(notices.caller(), ahead=1):
+        if spec.loader_state == Split(False) and not frames.is_from_import(notices.caller(), ahead=1):
             heirs = ", ".join(self._rules.successors(spec.name))
             notices.legacy_use(spec.name, heirs, message=f"{spec.name} is a legacy module; see {heirs or 'its names'}")
 

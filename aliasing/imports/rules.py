@@ -14,6 +14,7 @@ class Split(NamedTuple):
     """The module is gone, but some of its names or submodules live on."""
 
     is_package: bool
+    is_later: bool = False  # It is of a later release, and its names are served by their predecessors.
 
 
 class Home(NamedTuple):
@@ -22,6 +23,7 @@ class Home(NamedTuple):
     module: str
     name: str
     defined: bool  # False if the old module merely imported it
+    is_later: bool = False
 
     def __str__(self) -> str:
         return f"{self.module}:{self.name}" if self.name else self.module
@@ -52,7 +54,7 @@ class Rules(Protocol):
 
     def loss(self, module: str, namespace: Mapping[str, object]) -> Loss: ...
 
-    def review(self, module: str) -> Callable[[], None] | None:
+    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
         """What to call whenever code uses this legacy module or a name of it, if that code needs looking at."""
 
 
@@ -87,5 +89,5 @@ class Chain:
                 worst = loss
         return worst
 
-    def review(self, module: str) -> Callable[[], None] | None:
-        return next(filter(None, (source.review(module) for source in self._sources)), None)
+    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
+        return next(filter(None, (source.review(module, name, new_name) for source in self._sources)), None)

@@ -65,7 +65,7 @@ class UserRules:
             return "definitions"
         return "names" if any(child not in namespace for child in self._children(module)) else "nothing"
 
-    def review(self, module: str) -> None:
+    def review(self, module: str, name: str = "", new_name: str = "") -> None:
         """A user's rule says nothing of signatures."""
 
     def _children(self, package: str) -> set[str]:

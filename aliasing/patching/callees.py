@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import importlib
 import inspect
@@ -17,8 +18,9 @@ from aliasing.plan.change import Arguments, Change
 class Live:
     """A function, a method or a class, as the planner sees it."""
 
-    def __init__(self, target: Any) -> None:
-        self.names = accepted_keywords(target)
+    def __init__(self, target: Any, names: Iterable[str] = ()) -> None:
+        """``names`` are those that it is known to take, for a class that does not show them."""
+        self.names = frozenset({*accepted_keywords(target), *names})
         self.default = functools.partial(default_of, target)
         self._target = target
 
@@ -49,7 +51,7 @@ def carry_out(plan: Plan) -> Plan:
 
 def note_use(change: Change, warn: bool = False) -> None:
     new = change.new if change.action == "translate" else ""
-    notices.legacy_use(change.label, new, message=change.message, always_warn=warn)
+    notices.legacy_use(change.label, new, message=change.message, always_warn=warn, last=change.last)
 
 
 def load(name: str) -> Any:
@@ -61,8 +63,10 @@ def load(name: str) -> Any:
 def accepted_keywords(target: Any) -> Collection[str]:
     """Without building a signature, which would be slow for a class of 250 fields."""
     if isinstance(target, type):
-        if fields := getattr(target, "__struct_fields__", None) or getattr(target, "__dataclass_fields__", None):
+        if fields := getattr(target, "__struct_fields__", None):
             return frozenset(fields)
+        if fields := getattr(target, "__dataclass_fields__", None):
+            return frozenset(name for name, field in fields.items() if type(field) is dataclasses.Field)  # Not ours.
         target = target.__init__  # type: ignore[misc]
-    code = inspect.unwrap(target).__code__
-    return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    code = getattr(inspect.unwrap(target), "__code__", None)
+    return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ())

@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 from aliasing import notices
 from aliasing.patching.callees import carry_out, note_use
@@ -16,6 +16,9 @@ from aliasing.patching.edits import Edits
 from aliasing.plan.arguments import Merger, default_of
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Arguments, Change
+
+#: The annotation of an old name that a class only shows.
+SHOWN: Any = Annotated[Any, "of another release"]
 
 
 class LostAttribute:
@@ -36,11 +39,11 @@ class LostAttribute:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
             return self
-        value = self._read(instance)
+        value = self.read(instance)
         self._note()
         return value
 
-    def _read(self, instance: Any) -> Any:
+    def read(self, instance: Any) -> Any:
         if self._reader is not None:
             return self._reader(instance)
         if not self._path or not self._path[0].isidentifier():
@@ -85,7 +88,7 @@ class LostField(LostAttribute):
         before = {name: getattr(instance, name) for name in planner.callee.names if hasattr(instance, name)}
         fields, attributes = dict(before), {}
         undoing, merger = (Merger(planner.callee, fields, overwrite=True) for _ in range(2))
-        if change.action == "translate" and not change.is_harmless(now := self._read(instance)):
+        if change.action == "translate" and not change.is_harmless(now := self.read(instance)):
             undoing.add(change, self._undone(now, before))
         # An assignment is in conflict with nothing, though what can be refused may depend on the other fields.
         step = planner.step(change, value, {} if change.action == "translate" else before, merger)
@@ -102,7 +105,7 @@ class LostField(LostAttribute):
                 setattr(instance, name, field)
 
     def _is_declared_by(self, owner: type) -> bool:
-        return owner is not self._cls and any(self._name in inspect.get_annotations(base) for base in owner.__mro__)
+        return owner is not self._cls and declares(owner, self._name)
 
     def _undone(self, value: Any, given: Arguments) -> Arguments:
         """The defaults of the new arguments that the old one has set."""
@@ -163,3 +166,7 @@ def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
 
 def _has(cls: type, name: str) -> bool:
     return any(name in vars(base) for base in cls.__mro__)
+
+
+def declares(cls: type, name: str) -> bool:
+    return any(inspect.get_annotations(base).get(name, SHOWN) is not SHOWN for base in cls.__mro__)

@@ -7,6 +7,7 @@ module finishes and before anything else has seen it, by a subclass of the same 
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -24,13 +25,13 @@ def adapt_struct(found: Found, changes: Sequence[Change], edits: Edits) -> None:
     names = frozenset(planner_for(cls, changes).lost)
     if not names:
         return
-    if not hasattr(type(cls), _MARK):
+    if not is_adaptable(cls):
         problem = f"{found.name}() does not take {', '.join(sorted(names))}, since"
         if not edits.is_first:  # A second class would fail isinstance and pickle for those who hold the first.
             raise UnknownShape(f"{problem} {found.module.__name__} was imported before aliasing could see it")
-        if not hasattr(sys.modules["msgspec"], "StructMeta"):  # Until then, it encodes no Struct of another metaclass.
+        if not can_replace():
             raise UnknownShape(f"{problem} that needs msgspec 0.20 or later")
-        cls = _replace(*found)
+        cls = replace(*found)
     build, is_current = type(cls).__mro__[1].__call__, names.isdisjoint
     planner = functools.cache(lambda own: planner_for(own, changes))  # A subclass may have such a field of its own.
 
@@ -44,7 +45,22 @@ def adapt_struct(found: Found, changes: Sequence[Change], edits: Edits) -> None:
     edits.set(type(cls), "__call__", __call__)
 
 
-def _replace(module: ModuleType, name: str) -> Any:
+def is_adaptable(cls: type) -> bool:
+    return hasattr(type(cls), _MARK)
+
+
+def can_replace() -> bool:
+    """Until 0.20, msgspec encodes no Struct of another metaclass."""
+    return hasattr(sys.modules["msgspec"], "StructMeta")
+
+
+def builder(cls: type) -> Any:
+    """The function that calling an adaptable class goes through."""
+    build = inspect.getmro(type(cls))[1].__call__
+    return vars(type(cls)).get("__call__") or (lambda *args, **kwargs: build(*args, **kwargs))
+
+
+def replace(module: ModuleType, name: str) -> Any:
     """For good: undoing this, too, would leave two classes. Without its ``__call__`` it behaves as the original."""
     original = vars(module)[name]
     metaclass = type(type(original).__name__, (type(original),), {_MARK: True, "__module__": module.__name__})

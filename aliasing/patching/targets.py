@@ -15,7 +15,7 @@ def apply_changes(found: Found, changes: Sequence[Change], edits: Edits) -> list
     """Gives the lost keywords whose successor is missing too."""
     target, changes = found.value, [change for change in changes if change.action != "note" and not change.by_hook]
     calls: dict[str, list[Change]] = {}
-    for change in (change for change in changes if change.form in ("keyword", "position", "added")):
+    for change in (change for change in changes if change.form in ("keyword", "value", "position", "added")):
         calls.setdefault(change.method, []).append(change)
     callees = {name: getattr(target, name, None) if name else target for name in calls}
     planners = {name: planner_for(callee, calls[name]) for name, callee in callees.items() if callee}

@@ -52,10 +52,10 @@ def wrap_method(cls: type, name: str, edits: Edits, wrap: Callable[[Function], F
 
 def planning(function: Function, planner: Planner, bound: int) -> Function | None:
     """``function`` under the planner's changes, or None if it takes every old form. ``bound`` is 1 if it takes self."""
-    if not (planner.lost or planner.added or planner.orders):
+    if not (planner.lost or planner.added or planner.orders or planner.values):
         return None
     limit = min((stable + bound for _, stable in planner.orders), default=sys.maxsize)
-    limit, lost = -1 if planner.added else limit, frozenset(planner.lost)
+    limit, lost = -1 if planner.added or planner.values else limit, frozenset(planner.lost)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) <= limit and lost.isdisjoint(kwargs):
@@ -65,6 +65,12 @@ def planning(function: Function, planner: Planner, bound: int) -> Function | Non
         if plan.attributes:
             vars(args[0]).update(plan.attributes)
         return result
+
+    return of_the_kind(function, call)
+
+
+def of_the_kind(function: Function, call: Function) -> Function:
+    """A wrapper of ``function`` that goes through ``call``. Ray and web frameworks call a method by its kind."""
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         return await call(*args, **kwargs)
@@ -77,6 +83,5 @@ def planning(function: Function, planner: Planner, bound: int) -> Function | Non
         finally:
             await items.aclose()
 
-    # Ray and web frameworks decide how to call a method by its kind.
     wrapper = coroutine if inspect.iscoroutinefunction(function) else call
     return wraps(function)(stream if inspect.isasyncgenfunction(function) else wrapper)

@@ -39,8 +39,8 @@ class Step(NamedTuple):
 
     @property
     def warns(self) -> bool:
-        """For what is dropped although it had an effect."""
-        return self.change.action == "drop" and not self.is_harmless
+        """For what is dropped although it had an effect, or is left as it is although its meaning has changed."""
+        return self.change.action in ("drop", "note") and not self.is_harmless
 
 
 class Plan(NamedTuple):
@@ -60,13 +60,14 @@ class Planner:
     def __init__(self, callee: Callee, changes: Iterable[Change]) -> None:
         self.callee = callee
         changes = sorted(changes, key=lambda change: release_key(change.last))
-        keywords = [change for change in changes if change.form in ("keyword", "flag")]
+        keywords = [change for change in changes if change.form in ("keyword", "later", "flag")]
         lost = {change.name: change for change in keywords if change.name not in callee.names}
         known = {"", *callee.names, *lost}
         #: Those whose successor the callee lacks too: it is older than both, or has changed again.
         self.stranded = [each for each in lost.values() if each.successor not in known]
         self.lost = {name: each for name, each in lost.items() if not (each.is_rename and each in self.stranded)}
         self.added = {each.name: each for each in changes if each.form == "added" and each.name in callee.names}
+        self.values = [each for each in changes if each.form == "value"]
         #: Each old order, with how many of its first parameters are still in their place.
         self.orders = [
             (each, stable)
@@ -78,7 +79,7 @@ class Planner:
         """``args`` are without ``self``. Unless the call ``is_complete``, ``**`` may bring it further keywords."""
         order = self._old_order(args, kwargs) if self.orders else None
         steps, values, count = [Step(order)] if order else [], dict(kwargs), 0
-        if not order and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
+        if not (order or self.values) and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
             return Plan(args, values, [])
         names = (order.order if order else self.callee.positional)[: len(args)] if args else ()
         if len(names) < len(args) or not values.keys().isdisjoint(names):  # The callee rejects the call.
@@ -94,6 +95,9 @@ class Planner:
         for name, change in self.lost.items():  # Oldest first, so that each change takes up from the one before.
             if name in values:
                 steps.append(self.step(change, values.pop(name), given, merger))
+        for change in self.values:
+            if change.name in values and _has_old_value(change, values[change.name]):
+                steps.append(self.step(change, values.pop(change.name), given, merger))
         for name, change in self.added.items():
             if name not in given:
                 steps.append(self.step(change, None, given, merger))
@@ -151,6 +155,10 @@ class Planner:
             elif len(args) > len(self.callee.positional) or kwargs.keys() & self.callee.positional[: len(args)]:
                 misfit = misfit or change
         return misfit
+
+
+def _has_old_value(change: Change, value: Any) -> bool:
+    return not isinstance(value, Unknown) and bool(change.when and change.when((value,), {}))
 
 
 @functools.cache

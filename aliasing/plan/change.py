@@ -9,7 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 Action = Literal["translate", "drop", "refuse", "note"]
 Form = Literal[
-    "keyword", "position", "added", "default", "attribute", "override", "awaited", "variable", "flag", "name"
+    "keyword",
+    "later",  # a keyword that only a later release has
+    "value",
+    "position",
+    "added",
+    "default",
+    "result",
+    "attribute",
+    "override",
+    "awaited",
+    "variable",
+    "flag",
+    "name",
 ]
 
 Arguments = Mapping[str, Any]
@@ -21,6 +33,8 @@ _LABELS = {
     "position": "{owner}(positional arguments)",
     "attribute": "{owner}.{name}",
     "override": "{name}",
+    "result": "{owner}(…) -> result",
+    "value": "{owner}({name}={example})",
     "awaited": "await {owner}()",
     "variable": "{name}",
     "flag": "vllm serve {flag}",
@@ -62,6 +76,7 @@ class _Fields(NamedTuple):
     stable: int = 0  # of a position that is only noted: how many arguments mean today what they always did
     #: Source code: a value to try, or statements where a plain call would not do. There, ``it`` is an instance.
     example: str = ""
+    is_exact: bool = False  # Derived for a caller whose release is ``last``. Then ``why`` ends a sentence.
 
 
 class Change(_Fields):
@@ -81,17 +96,32 @@ class Change(_Fields):
         needs_code = self.convert or self.adapter or self.read or self.by_hook
         return self.action == "translate" and self.new.isidentifier() and not needs_code
 
+    @property
+    def is_for_known_callers(self) -> bool:
+        """Whether it is carried out only for a caller whose release is known."""
+        return (
+            self.form == "result"
+            or (self.form == "default" and bool(self.harmless))
+            or (self.form == "flag" and self.by_hook)
+        )
+
     @cached_property
     def label(self) -> str:
         """Its name, in findings, warnings and the manual."""
         pattern = _LABELS.get(self.form, "{owner}({name}=)")
-        return pattern.format(owner=self.owner, name=self.name, flag=flag_of(self.name))
+        return pattern.format(owner=self.owner, name=self.name, flag=flag_of(self.name), example=self.example)
 
     @cached_property
     def message(self) -> str:
         """One or two sentences for a warning, an error or a finding."""
-        if self.form in ("default", "position", "added"):
-            what = f"The default of {self.label}" if self.form == "default" else self.label
+        subjects = {"default": f"The default of {self.label}", "result": f"The result of {self.owner}"}
+        what = subjects.get(self.form, self.owner if self.is_exact else self.label)
+        if self.is_exact:
+            return f"{what} {self.why}."
+        if self.form == "later":
+            outcome = f"this vLLM has it as {self.new}" if self.new else self.why
+            return f"{what} is from a later release, {self.last}; {outcome}."
+        if self.form in ("default", "position", "added", "result"):
             return f"{what} {'came' if self.form == 'added' else 'changed'} after release {self.last}: {self.why}."
         if self.action == "translate" and self.new:
             outcome = f"it is now {self.new}" + (f" ({self.why})" if self.why else "")
@@ -107,7 +137,7 @@ class Change(_Fields):
 
 
 def flag_of(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+    return ("-" if len(keyword) == 1 else "--") + keyword.replace("_", "-")
 
 
 class Forms:
@@ -159,8 +189,17 @@ class Forms:
         """A parameter that came after ``last``, and that aliasing supplies."""
         self.of("added")._add(name, "translate", last, "", why, **details)
 
-    def note_default(self, name: str, last: str, why: str) -> None:
-        self.of("default")._add(name, "note", last, "", why)
+    def value(self, name: str, last: str, why: str, is_old: Callable[[Any], bool], **details: Any) -> None:
+        """A keyword that is still there, and no longer takes some values. It needs ``convert`` and ``example``."""
+        self.of("value")._add(name, "translate", last, "", why, when=lambda args, given: is_old(*args), **details)
+
+    def result(self, last: str, why: str, read: Callable[[Any], Any]) -> None:
+        """``read`` makes the old result of the new, for a caller whose release is known."""
+        self.of("result")._add("", "translate", last, "", why, read=read)
+
+    def note_default(self, name: str, last: str, why: str, *restored: Any) -> None:
+        """``restored`` is the value to put in for a caller whose release is known. With none, it is left."""
+        self.of("default")._add(name, "note", last, "", why, restored)
 
     def note_positions(self, last: str, stable: int, why: str = "") -> None:
         why = why or f"arguments after the first {stable} have moved; pass them by keyword"

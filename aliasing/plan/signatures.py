@@ -16,6 +16,8 @@ class Signature(NamedTuple):
     takes_keywords: bool = False
     is_async: bool = False
     is_wrapped: bool = False  # A decorator or a foreign base stands before it, so callers may meet other parameters.
+    ignores_keywords: bool = False  # Its body never reads its ``**kwargs``.
+    returns: int = 0  # the length of the tuple; 1 for what is plainly no tuple, and 0 where that is not known
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -34,6 +36,19 @@ class Signature(NamedTuple):
         missing = [name for name in self.required if name not in keywords and name not in self.positional[:count]]
         return f"also needs {', '.join(missing)}" if missing and is_complete else ""
 
+    def means_the_same(self, other: "Signature") -> bool:
+        """Whether a call that both take is the same call, in its positions, its defaults and its result."""
+        return (
+            all(one == another for one, another in zip(self.positional, other.positional, strict=False))
+            and self.defaults.keys().isdisjoint(other.required)
+            and all(other.defaults.get(name, text) == text for name, text in self.defaults.items())
+            and set(self.positional).isdisjoint(other.keyword_only)
+            and self.returns_the_same(other)
+        )
+
+    def returns_the_same(self, other: "Signature") -> bool:
+        return self.is_async == other.is_async and len({self.returns, other.returns} - {0}) < 2
+
     def _words(self) -> list[str]:
         star = ["*args"] if self.takes_args else ["*"] if self.keyword_only else []
         return [*self.positional, *star, *self.keyword_only, *["**kwargs"] * self.takes_keywords]
@@ -42,9 +57,9 @@ class Signature(NamedTuple):
         return f"({', '.join(self._words())})"
 
     def encode(self) -> str:
-        """Such as ``(a b=1 * c)async``."""
+        """Such as ``(a b=1 * c)async2``."""
         words = (f"{word}={self.defaults[word]}" if word in self.defaults else word for word in self._words())
-        marks = "async" * self.is_async + "?" * self.is_wrapped
+        marks = "async" * self.is_async + "?" * self.is_wrapped + "!" * self.ignores_keywords + str(self.returns or "")
         return f"({' '.join(word.replace(' ', _SPACE) for word in words)}){marks}"
 
     @classmethod
@@ -61,4 +76,6 @@ class Signature(NamedTuple):
             "**kwargs" in names,
             "async" in marks,
             "?" in marks,
+            "!" in marks,
+            int(marks.lstrip("async?!") or 0),
         )

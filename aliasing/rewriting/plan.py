@@ -15,7 +15,7 @@ from aliasing.analysis.name_uses import Chain, Imported
 from aliasing.analysis.traversal import Context, Located
 from aliasing.analysis.walker import Walker
 from aliasing.catalog.periods import Place
-from aliasing.rewriting import statements
+from aliasing.rewriting import arguments, statements
 from aliasing.rewriting.destinations import Destinations
 from aliasing.rewriting.statements import Entry
 from aliasing.rewriting.text import Text
@@ -67,15 +67,7 @@ class Plan:
                 self._import(imported, results)
         for statement in dict.fromkeys(self._imports[alias].statement for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
-        for node, _, guarded, rename in self._walker.uses:
-            if rename and not guarded and isinstance(node, ast.keyword) and node.arg:
-                end = node.col_offset + len(node.arg)
-                name = ast.Name(
-                    node.arg, lineno=node.lineno, col_offset=node.col_offset, end_lineno=node.lineno, end_col_offset=end
-                )
-                if self._text.of(name) == node.arg:
-                    self._text.replace(name, rename)
-                    self.settled.add(node)
+        self.settled |= arguments.rewrite(self._text, self._walker)
 
     def _entries(self, statement: Import) -> Iterator[list[Entry]]:
         for alias in statement.names:

@@ -41,6 +41,10 @@ class Text:
         """What precedes the node on its first line."""
         return self._data[self._starts[node.lineno - 1] : self._span(node)[0]].decode()
 
+    def above(self, node: Node) -> str:
+        """What precedes the node, from some lines up."""
+        return self._data[self._starts[max(node.lineno - 10, 0)] : self._span(node)[0]].decode()
+
     def starts_line(self, node: Node) -> bool:
         above = self._lines[node.lineno - 2] if node.lineno > 1 else b""
         return not self.before(node).strip() and not above.rstrip(b"\r\n").endswith(b"\\")

@@ -23,6 +23,7 @@ _TRANSPARENT = frozenset(
 #: A subclass of one of these takes its fields as parameters without a decorator; of the last two, only by keyword.
 _RECORD_BASES = frozenset({"Struct", "NamedTuple", "BaseModel", "TypedDict"})
 _BY_KEYWORD = frozenset({"BaseModel", "TypedDict"})
+_NO_TUPLE = frozenset({"Tensor", "bool", "bytes", "dict", "float", "int", "list", "set", "str"})
 _LONGEST_DEFAULT = 60
 
 
@@ -62,6 +63,8 @@ def signature_of(function: Function | ast.Lambda, bound: bool = False) -> Signat
         bool(given.kwarg),
         isinstance(function, ast.AsyncFunctionDef),
         not isinstance(function, ast.Lambda) and _is_wrapped(function),
+        given.kwarg is not None and not _reads(function, given.kwarg.arg),
+        0 if isinstance(function, ast.Lambda) else _length(function.returns),
     )
 
 
@@ -135,6 +138,7 @@ def _of_fields(records: Sequence[ClassShape], by_keyword: bool) -> Signature:
         tuple(each.name for each in fields if by_keyword or each.is_keyword_only),
         {each.name: each.default for each in fields if each.default},
         takes_keywords=by_keyword,
+        ignores_keywords=by_keyword,
     )
 
 
@@ -150,3 +154,24 @@ def _fields(cls: ast.ClassDef) -> Iterator[Field]:
 
 def _is_wrapped(node: Function | ast.ClassDef) -> bool:
     return not all(name in _TRANSPARENT or name.startswith("register") for name in map(last_name, node.decorator_list))
+
+
+def _reads(function: ast.AST, name: str) -> bool:
+    """For more than to test for it, or to log it."""
+    match function:
+        case ast.Name(ctx=ast.Load()):
+            return function.id in (name, "locals")
+        case ast.If(test=ast.Name()):
+            return any(_reads(statement, name) for statement in [*function.body, *function.orelse])
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="logger" | "warnings"))):
+            return False
+    return any(_reads(child, name) for child in ast.iter_child_nodes(function))
+
+
+def _length(annotation: ast.expr | None) -> int:
+    """See ``Signature.returns``."""
+    match annotation:
+        case ast.Subscript(value=kind, slice=ast.Tuple(elts=parts)) if last_name(kind).lower() == "tuple":
+            return len(parts) if ast.unparse(parts[-1]) != "..." else 0
+        case ast.Subscript(value=kind) | kind:
+            return int(last_name(kind) in _NO_TUPLE)

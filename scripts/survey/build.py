@@ -25,4 +25,4 @@ def build(versions: Sequence[str], tree_of: Callable[[str], Path], overrides: Ov
             timeline.advance(version, snapshot)
             if count >= len(versions) - 1:  # the one before the last serves while overrides for the last are tried
                 checkpoints.save(timeline, count)
-    write_catalog(data_dir, versions, timeline)
+    write_catalog(data_dir, versions, timeline, tree_of)

@@ -8,7 +8,7 @@ from aliasing.catalog.periods import DEFINED_KINDS, Period
 
 
 def format_losses(versions: Sequence[str], periods: Iterable[Period]) -> Iterator[str]:
-    """A line for each module that has lost a name, with each release in which the extent of its loss changed."""
+    """A line for each module that lacks a name of another release, with each release in which that changed."""
     rank = {version: index for index, version in enumerate(versions)}
     modules: dict[str, dict[str, list[Period]]] = {}
     for period in periods:
@@ -21,6 +21,7 @@ def format_losses(versions: Sequence[str], periods: Iterable[Period]) -> Iterato
         lost: set[int] = set()
         moved: set[int] = set()
         for name, rows in names.items():
+            lost |= set(range(min(rank[row.first] for row in rows))) if name else set()
             for row in (row for row in rows if name and row.last):
                 without = set(range(span(row).stop, len(versions))).difference(*map(span, rows))
                 lost |= without

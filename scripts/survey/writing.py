@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from aliasing.catalog import periods as rows
@@ -13,13 +13,16 @@ from aliasing.storage import write_atomically
 from aliasing.survey.files import PER_FILE, SELECTOR, path_of
 from aliasing.survey.snapshot import Definition
 from aliasing.survey.timeline import Timeline
+from scripts.survey.changed import format_changed
 from scripts.survey.history import format_history
 from scripts.survey.homes import format_homes
 from scripts.survey.losses import format_losses
 from scripts.survey.markers import releases_with_markers
 
 
-def write_catalog(data_dir: Path | None, versions: Sequence[str], timeline: Timeline) -> None:
+def write_catalog(
+    data_dir: Path | None, versions: Sequence[str], timeline: Timeline, tree_of: Callable[[str], Path]
+) -> None:
     """Write into ``data_dir``, or over the shipped files if that is None."""
     periods = timeline.periods()
     _write(data_dir, "api", format_history(versions, timeline.facts()))
@@ -27,7 +30,9 @@ def write_catalog(data_dir: Path | None, versions: Sequence[str], timeline: Time
     _write(data_dir, "lineages", rows.format_periods(periods))
     _write(data_dir, "losses", format_losses(versions, periods))
     _write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
-    _write(data_dir, "homes", format_homes(Catalog(str(path_of(data_dir, "homes").parent))))
+    catalog = Catalog(str(path_of(data_dir, "homes").parent))
+    _write(data_dir, "homes", format_homes(catalog))
+    _write(data_dir, "changed", format_changed(catalog, tree_of))
 
 
 def _format_definitions(definitions: Mapping[Link, Definition]) -> Iterator[str]:

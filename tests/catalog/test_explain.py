@@ -23,7 +23,7 @@ from aliasing.cli import main
         ("VLLM_ATTENTION_BACKEND", 0, ["it is now attention_config.backend"]),
         ("extract_reasoning_content", 0, [":ReasoningParser.extract_reasoning_content", "extract_reasoning came"]),
         ("Qwen3ReasoningParser.extract_reasoning_content", 1, ["to 0.11.0", "it is gone"]),
-        ("DecodingConfig.reasoning_backend", 1, ["vllm.config:DecodingConfig.reasoning_backend", "to 0.10.2"]),
+        ("DecodingConfig.disable_fallback", 1, ["vllm.config:DecodingConfig.disable_fallback", "to 0.17.1"]),
         ("SamplingParams.temperature", 0, ["since 0.6.3", "it is there"]),
         ("get_attn_backend.is_attention_free", 1, ["get_attn_backend(is_attention_free=)", "it is gone"]),
         ("SamplingParams.no_such_field", 1, ["No vLLM release in the catalog has"]),

@@ -106,12 +106,19 @@ def had_old_form(change, release):
     if change.form == "name" or not change.target.patch:
         return facts.resolver.tree.has(place) and (change.form == "name" or change.name in facts.members(place))
     if change.form == "override":
-        return change.new not in facts.members(place)
+        return change.new not in facts.members(place) if change.by_hook else change.name in facts.members(place)
     if change.form == "attribute" or change.name in ("capture_sizes", "max_capture_size"):  # Those had init=False.
         return change.name in facts.members(place)
     signature = facts.signature(place, change.method)
     if signature is None:
         return False
+    if change.form == "result":
+        return not signature.returns_the_same(history().signature(place, change.method))
+    if change.form == "value":  # It was the default, or for a dict of fields, its class had them.
+        inner = facts.members(Place("vllm.config", "PassConfig")) if change.adapter else ()
+        return signature.defaults.get(change.name) == change.example or any(
+            f"'{each}'" in change.example for each in inner
+        )
     if change.form == "position":
         return signature.positional[: len(change.order)] == change.order
     if change.form == "awaited":

@@ -6,8 +6,8 @@ from textwrap import indent
 from aliasing import adapting, changes
 from aliasing.catalog.periods import Place
 
-#: No program shows these: a note alters nothing, and a flag is no Python.
-UNSHOWN = ("default", "flag")
+#: No program shows these: a note alters nothing, a flag is no Python, and a result is tested in cases/.
+UNSHOWN = ("default", "flag", "result")
 
 
 def examples(history):

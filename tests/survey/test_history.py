@@ -29,7 +29,7 @@ def history(survey, tmp_path):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("def It(a, /, b=1, *c, d, e='x y', **f): ...", r"(a b=1 *args d e='x\x20y' **kwargs)"),
+        ("def It(a, /, b=1, *c, d, e='x y', **f): ...", r"(a b=1 *args d e='x\x20y' **kwargs)!"),
         ("@triton.jit\nasync def It(a=f(), b=(1, 2)): ...", r"(a=... b=(1,\x202))async?"),
         ("class It(Base):\n    def __init__(self, a, b=1): ...", "(a b=1)"),
         ("class Base:\n    def __init__(self, a): ...\nclass It(Base[T], ABC): ...", "(a)"),
@@ -42,7 +42,7 @@ def history(survey, tmp_path):
         ("@dataclass\nclass It:\n    a: int = field(init=False)\n    b: int = Field(..., gt=0)", "(b)"),
         ("@dataclass\nclass B:\n    a: int = 1\n    b: int = 2\n@dataclass\nclass It(B):\n    a: int = 3", "(a=3 b=2)"),
         ("class B(msgspec.Struct):\n    a: int\nclass It(B, kw_only=True):\n    b: int = 0", "(a * b=0)"),
-        ("class B(pydantic.BaseModel): ...\nclass It(B):\n    a: int | None = None", "(* a=None **kwargs)"),
+        ("class B(pydantic.BaseModel): ...\nclass It(B):\n    a: int | None = None", "(* a=None **kwargs)!"),
         ("EPS: Final = 1e-6\ndef It(a=EPS): ...", "(a=1e-06)"),
         ("from .values import EPS\ndef It(a=EPS): ...", "(a=-1000)"),
         ("from .values import Config\ndef It(a=Config.size, b=get_field(Config, 'size')): ...", "(a=-1000 b=-1000)"),

@@ -53,6 +53,22 @@ def take_old_flags(found: Found, edits: Edits) -> None:
     wrap_method(found.value, "from_cli_args", edits, with_old_attributes)
 
 
+def settle_seed(found: Found, edits: Edits) -> None:
+    """vLLM logs the seed as a number, before ``ModelConfig`` has made 0 of None."""
+
+    def wrap(create: Function) -> Function:
+        @wraps(create)
+        def wrapper(self: Any) -> Any:
+            if self.seed is None:
+                self.seed = 0
+            return create(self)
+
+        return wrapper
+
+    if found.value.seed is not None:
+        wrap_method(found.value, "create_model_config", edits, wrap)
+
+
 def _take_flags_of(cls: type, changes: list[Change], edits: Edits) -> None:
     def with_old_flags(add_cli_args: Function) -> Function:
         @wraps(add_cli_args)

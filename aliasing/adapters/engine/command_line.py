@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from aliasing.adapters.engine import compilation
+from aliasing.adapters.engine import compilation, parsed
 from aliasing.patching.callees import carry_out
 from aliasing.plan.calls import Planner
 from aliasing.plan.change import Change, flag_of
@@ -70,7 +70,7 @@ class _OldKeys:
 def _parse(
     parser: argparse.ArgumentParser, planner: Planner, args: Sequence[str] | None = None, namespace: Any = None
 ) -> tuple[Any, list[str]]:
-    args = sys.argv[1:] if args is None else list(args)
+    args, is_given = sys.argv[1:] if args is None else list(args), namespace is not None
     _taken.update(action.dest for action in parser._actions)
     written = {_field(arg): _value_after(args, index) for index, arg in enumerate(args) if arg.startswith("--")}
     written |= {name.removeprefix("no_"): None for name in written if name.startswith("no_")}
@@ -91,7 +91,8 @@ def _parse(
             values.update(carry_out(planner.plan((), given | old)).kwargs)
         except (TypeError, ValueError) as error:
             parser.error(str(error))
-    return namespace, rest
+    parsed.restore(parser, namespace, written.keys())
+    return namespace if is_given else parsed.keep_readable(namespace, planner, old), rest
 
 
 def _abbreviated(parser: argparse.ArgumentParser, name: str) -> list[str]:

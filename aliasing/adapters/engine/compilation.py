@@ -6,7 +6,7 @@ from typing import Any
 
 from vllm import config
 
-from aliasing.changes import compilation
+from aliasing.changes import compilation, configs
 from aliasing.patching.callees import carry_out, planner_for
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
@@ -19,6 +19,10 @@ def no_cudagraphs(value: bool, given: Arguments) -> Arguments:
 
 def full_cudagraphs(value: bool, given: Arguments) -> Arguments:
     return {"cudagraph_mode": config.CUDAGraphMode.FULL}
+
+
+def pass_settings(settings: dict[str, Any], given: Arguments) -> Arguments:
+    return {"pass_config": carry_out(planner_for(config.PassConfig, configs.passes.changes).plan((), settings)).kwargs}
 
 
 def translate(settings: dict[str, Any]) -> dict[str, Any]:

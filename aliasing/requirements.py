@@ -1,0 +1,79 @@
+"""What the installed distributions say about vLLM: which releases a package admits, and what vLLM itself requires."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+from importlib.metadata import Distribution, distributions  # Not the backport: Ray ships us without what we require.
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # Only a package that requires vLLM pays for importing it.
+    from packaging.specifiers import SpecifierSet
+
+
+class Installed:
+    """Metadata is read as text, since parsing that of every distribution would take a tenth of importing vLLM."""
+
+    def __init__(self) -> None:
+        self._by_name: dict[str, Distribution] = {}
+        self._requires: dict[str, list[str]] = {}
+        for distribution in distributions():
+            head = (distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or "").split("\n\n", 1)[0]
+            if (found := re.search(r"(?m)^Name: *(\S+)", head)) and (name := key(found[1])) not in self._by_name:
+                self._by_name[name] = distribution
+                self._requires[name] = re.findall(r"(?m)^Requires-Dist: *(.+)", head)
+
+    def distributions_of(self, package: str) -> list[str]:
+        """Those that install this top-level package."""
+        if key(package) in self._by_name:
+            return [key(package)]
+        return [name for name, distribution in self._by_name.items() if _installs(distribution, package)]
+
+    def requiring_vllm(self) -> list[str]:
+        return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on_vllm(name))
+
+    def on_vllm(self, name: str) -> list[SpecifierSet]:
+        """One for each extra, or for none, under which the distribution requires vLLM."""
+        lines = self._requires[name] or self._by_name[name].requires or ()  # An egg has them in a file of their own.
+        found: dict[str, SpecifierSet] = {}
+        for line in (line for line in lines if key(line).startswith("vllm")):
+            for extra in re.findall(r"""extra *== *["'](.*?)["']""", line) or [""]:
+                for specifier in _in_force(line, extra):
+                    found[extra] = found.get(extra, specifier) & specifier
+        always = found.pop("", None)
+        return list(found.values()) if always is None else [always]
+
+    @functools.cached_property
+    def needed_by_vllm(self) -> set[str]:
+        """Directly or not. Its extras are left out: they name trainers' and users' libraries too."""
+        found = set(self.distributions_of("vllm"))
+        pending = list(found)
+        while pending:
+            lines = (line for line in self._requires.get(pending.pop(), ()) if not re.search(r"\bextra\b", line))
+            names = {key(re.split(r"[^\w.-]", line, maxsplit=1)[0]) for line in lines} - found
+            found |= names
+            pending += names
+        return found
+
+
+def key(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _installs(distribution: Distribution, package: str) -> bool:
+    if (listed := distribution.read_text("top_level.txt")) is not None:
+        return package in listed.split()
+    record = f"\n{distribution.read_text('RECORD')}"
+    return f"\n{package}/" in record or f"\n{package}.py," in record
+
+
+def _in_force(line: str, extra: str) -> Iterator[SpecifierSet]:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:  # Older installers took what today's do not. It says nothing that can be relied on.
+        return
+    if key(requirement.name) == "vllm" and (not requirement.marker or requirement.marker.evaluate({"extra": extra})):
+        yield requirement.specifier
