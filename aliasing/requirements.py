@@ -44,6 +44,11 @@ class Installed:
         always = found.pop("", None)
         return list(found.values()) if always is None else [always]
 
+    def is_needed(self, name: str, package: str, path: str) -> bool:
+        """Whether the package at this path is one that vLLM requires. Some of those ship a stray ``examples``."""
+        is_its = name == key(package) or path.startswith(str(self._by_name[name].locate_file(package)))
+        return name in self.needed_by_vllm and is_its
+
     @functools.cached_property
     def needed_by_vllm(self) -> set[str]:
         """Directly or not. Its extras are left out: they name trainers' and users' libraries too."""

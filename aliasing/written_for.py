@@ -82,10 +82,11 @@ class Origins:
 
     def of(self, namespace: Mapping[str, object]) -> Origin:
         """For a module's globals."""
-        package = package_of(namespace)
-        return _OURS if package in _ALWAYS_CURRENT else self.of_package(package)
+        return self.of_package(package_of(namespace))
 
     def of_package(self, package: str) -> Origin:
+        if package in _ALWAYS_CURRENT:
+            return _OURS
         setting = os.environ.get(VARIABLE, "")
         if (package, setting) not in self._found:
             self._found[package, setting] = self._find(package)
@@ -105,7 +106,12 @@ class Origins:
         if self.resolver is None:
             return _OURS
         names = self.installed.distributions_of(package) if package != "__main__" else []
-        if names and self.installed.needed_by_vllm.issuperset(names):
+        namespace = getattr(sys.modules.get(package), "__dict__", {})
+        path = str(namespace.get("__file__") or next(iter(namespace.get("__path__", ())), ""))
+        is_vendored = package != "__main__" and path.startswith(
+            f"{getattr(self.resolver.tree, 'directory', '?')}{os.sep}"
+        )
+        if is_vendored or any(self.installed.is_needed(name, package, path) for name in names):
             return _OURS
         found = self._set_for(package, *names) or self._set_for("") or self._required_by(names)
         return (found or Origin("", ""))._replace(package=package)

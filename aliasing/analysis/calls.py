@@ -217,7 +217,7 @@ def _restored(recipe: Recipe, call: ast.Call, moved: dict[str, ast.expr], is_fix
         elif change.form == "position" and change.action == "translate":
             yield from ((node, outcome, name if is_fixable else None) for name, node in moved.items())
         else:
-            yield call, outcome._replace(fails=change.action == "note"), None
+            yield call, outcome._replace(fails=change.action == "note" and change.form == "result"), None
 
 
 def changed_defaults(callee: Callee, arguments: Arguments) -> list[Change]:

@@ -8,13 +8,16 @@ from aliasing.analysis import declared, logits, overrides
 from aliasing.analysis.declared import Declared
 from aliasing.analysis.findings import Outcome
 from aliasing.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
+from aliasing.catalog import changed
 from aliasing.catalog.periods import Place
-from aliasing.plan.change import Change
+from aliasing.plan.change import Change, Target
 from aliasing.plan.signatures import Signature
 from aliasing.source.scopes import Function, last_name, statements
 from aliasing.source.shapes import PLAIN_BASES, has_decorator, signature_of
 
 Receiver = Definition | Instance
+
+_DEAD = ", so this overrides nothing"
 
 
 class Members:
@@ -55,8 +58,25 @@ class Members:
                 message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
                 if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
+                if (
+                    (rename := self._rename(receiver, name))
+                    and find(receiver, rename.new)
+                    and (error or consequence == _DEAD)
+                ):
+                    return declared.accepted(rename)
                 return Outcome(f"{place}.{name}", "removed", message, fails=True, error=error)
         return None
+
+    def _rename(self, receiver: Receiver, name: str) -> Change | None:
+        """One that the general rules bridge, for a call and for an override."""
+        found = [each for each in self._declared.of(receiver) if each.form == "override" and each.name == name]
+        for place in self.vllm_classes(receiver):
+            for entry in changed.entries(
+                self._library.resolver, place.module, f"{name},{place.name},{changed.RENAMED},"
+            ):
+                target = Target(str(place), "")
+                found.append(Change(target, "", "override", entry.name, "translate", entry.last, entry.names[-1]))
+        return next((each for each in found if each.name == name), None)
 
     def _is_still_read(self, receiver: Receiver, name: str) -> bool:
         """Then something else sets it, as a quantization method does a layer's ``weight``."""
@@ -82,7 +102,7 @@ class Members:
             return self._replacement(above, method.name, method, "override")
         if method.name.startswith("__"):
             return None
-        gone = self.vanished(above, method.name, ", so this overrides nothing", None)
+        gone = self.vanished(above, method.name, _DEAD, None)
         if gone is None and _claims_to_override(method) and not self._has_foreign_base(cls):
             message = (
                 f"{bases[0].name} has no {method.name} in vLLM {self._library.version}, so this overrides nothing."
@@ -137,11 +157,11 @@ class Members:
         since = max(
             (when[each] for each in differences if each in when), key=self._library.resolver.catalog.rank, default=""
         )
-        changed = self._changed(f"{base.place}.{name}", theirs, role, list(differences.values()), since)
+        outcome = self._changed(f"{base.place}.{name}", theirs, role, list(differences.values()), since)
         if is_constructor and differences.keys().isdisjoint([*theirs.required, *mine.required]):
-            return changed._replace(fails=False)  # Only if vLLM builds this class, and with those options.
+            return outcome._replace(fails=False)  # Only if vLLM builds this class, and with those options.
         supplied = {change.name: change for change in self._declared.of(receiver, name) if change.by_hook}
-        return declared.accepted(supplied[max(differences)]) if differences.keys() <= supplied.keys() else changed
+        return declared.accepted(supplied[max(differences)]) if differences.keys() <= supplied.keys() else outcome
 
     def _parameter_history(self, receiver: Receiver, method: str) -> tuple[dict[str, str], bool]:
         """The release after which each parameter came or went, and whether the method has left one of the classes."""

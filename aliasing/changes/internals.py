@@ -7,13 +7,13 @@ _LAYERS = "vllm.model_executor.layers"
 batch = declare("vllm.forward_context:BatchDescriptor", ON_DEMAND)
 batch.translate("uniform_decode", "0.11.2", "uniform")
 
-_OVERRIDE = "class Own({}):\n    {} = mock.Mock()\nassert Own.{} is Own.{}\nOwn"
+_OVERRIDE = "class Own({}):\n    def {}(self): ...\ngetattr(Own, {!r})(None)"
 for path, old, last, new in (
     ("vllm.v1.attention.backends.utils:AttentionMetadataBuilder", "cudagraph_support", "0.11.0", "_cudagraph_support"),
     (f"{_LAYERS}.vocab_parallel_embedding:VocabParallelEmbedding", "forward_native", "0.19.1", "forward"),
 ):
     cls = declare(path, ON_DEMAND)
-    cls.of("override").translate(old, last, new, example=_OVERRIDE.format(cls.name, old, new, old))
+    cls.of("override").translate(old, last, new, example=_OVERRIDE.format(cls.name, old, new))
 
 parse = declare("vllm.lora.utils:parse_fine_tuned_lora_name", ON_DEMAND)
 parse.result("0.11.0", "it has lost is_bias, and refuses the name of a bias", lambda result: (*result, False))

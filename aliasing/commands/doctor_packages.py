@@ -26,10 +26,11 @@ def describe_packages() -> tuple[list[dict[str, Any]], list[str]]:
             problems.append(f"{VARIABLE}: {error}; ignoring it")
     origins.said.update(settings.values())
     found = [origins.for_all()] if origins.for_all().release else []
-    for name in dict.fromkeys([*filter(None, settings), *origins.installed.requiring_vllm()]):
+    requiring = [name for name in origins.installed.requiring_vllm() if name not in ("ray", "vllm-aliasing")]
+    for name in dict.fromkeys([*filter(None, settings), *requiring]):
         origin = origins.of_package(name)
         if origin.is_vllms:
-            origin = Origin(name, CURRENT, "vLLM requires it")
+            origin = Origin(name, CURRENT, "it is part of what vLLM runs on")
         found.append(origin._replace(source=origin.source or "it admits this vLLM, or none that the catalog has"))
     return [{**each._asdict(), "restored": _restored(each, resolver)} for each in found], problems
 

@@ -75,7 +75,7 @@ class Guarded:
         if self.now.takes_keywords and origin.is_vllms:
             is_lost = False  # vLLM may rely on its being ignored.
         elif self.now.takes_keywords:
-            self._warn_of_passing_on(release, given.difference(planner.lost))
+            self._warn_of_passing_on(release, given.difference(planner.lost, self._callee.names))
         converts = release if any(step.change.read for step in recipe.steps) else ""
         if is_lost or recipe.names or recipe.defaults or converts:
             return release if is_lost else None, recipe.kept, recipe.names, tuple(recipe.defaults.items()), converts

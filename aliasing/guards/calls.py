@@ -78,7 +78,7 @@ class Guard:
 
     def owner(self, cls: Any) -> "Guarded":
         known = (base for base in getattr(cls, "__mro__", ()) if base in self._entries)
-        fields = getattr(cls, "__struct_fields__", None) or getattr(cls, "__pydantic_fields__", ())
+        fields = getattr(cls, "__struct_fields__", ()) or getattr(cls, "__pydantic_fields__", ())
         return self._guarded(next(known, next(iter(self._entries))), self.lost.intersection(fields))
 
     def _describe(self, owner: Any, own_fields: frozenset[str]) -> "Guarded":

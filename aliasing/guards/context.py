@@ -59,6 +59,10 @@ class Context:
                     found += [change._replace(by_hook=True) for change in other.changes if not change.method]
         return found
 
+    def is_adapted(self, cls: Any, method: str) -> bool:
+        """Whether an adapter of its own takes care of the method's calls and overrides."""
+        return method in self.adapted or any(each.by_hook for each in self.declared(cls, method))
+
     def prepare_structs(self, module: ModuleType) -> None:
         """A Struct can be guarded only if it is replaced as its module finishes. That is safe for declared ones."""
         for name, targets in self._targets.get(module.__name__, {}).items():

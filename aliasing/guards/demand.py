@@ -156,6 +156,10 @@ class Demand:
         """Whether the client may call it in a way that it no longer takes, or takes for something else."""
         if entry.cls and entry.name.startswith("forward"):  # It runs for each token, and the compiler looks into it.
             return False
+        if entry.cls and self._context.is_adapted(owner, entry.name):
+            return False
+        if client.is_dynamic and entry.last and not isinstance(owner, type):
+            return True  # Later, it may hold the function where that cannot be replaced, and compare the two.
         if release := client.release:
             if entry.has_turned(self._resolver, release) or self._resolver.is_before(release):
                 return True
@@ -186,6 +190,7 @@ class Demand:
 
                 review(cls, context)
 
+        vars(__init_subclass__).update({"__wrapped__": own.__func__} if own else {})  # It may be a patch of ours.
         context.edits.set(base, "__init_subclass__", classmethod(__init_subclass__))
 
 

@@ -148,6 +148,7 @@ def _explain(cls: type, entry: Changed, message: str, context: Context) -> None:
                     return found
             raise AttributeError(lost[name][0])
 
+        vars(__getattr__).update({"__wrapped__": own} if own else {})  # It may be a patch of ours.
         context.edits.set(cls, _MESSAGES, lost)
         context.edits.set(cls, "__getattr__", __getattr__)
     vars(cls)[_MESSAGES][entry.name] = message, entry.kind != MEMBER  # and whether it was a method

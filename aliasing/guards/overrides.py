@@ -39,12 +39,10 @@ def review(cls: type, context: Context) -> None:
             _refuse_or_warn(cls, base, entry, own)
     for base, entry in entries:
         name = entry.name if entry.cls else "__init__"
-        if entry.kind == CALL and name not in context.adapted and not name.startswith("forward"):
-            home = definer(cls, name)
-            if home in own and not any(each.by_hook and each.form == "added" for each in context.declared(base, name)):
-                fitting.fit(
-                    home, name, base, context.deriver.history.signatures(place_of(base), name * bool(entry.cls))
-                )
+        home = definer(cls, name) if entry.kind == CALL and not name.startswith("forward") else None
+        if home in own and not context.is_adapted(base, name):
+            past = context.deriver.history.signatures(place_of(base), entry.name if entry.cls else "")
+            fitting.fit(home, name, base, past)
 
 
 def _is_vllms(cls: type) -> bool:

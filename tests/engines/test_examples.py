@@ -26,7 +26,9 @@ def trials(engine, tmp_path_factory):
     tool(engine, site, "aliasing", "fix", work)
 
     def run(programs, active):
-        stops = [each.form in ("keyword", "position", "added", "awaited") and not each.by_hook for each, _ in pairs]
+        stops = [
+            each.form in ("keyword", "value", "position", "added", "awaited") and not each.by_hook for each, _ in pairs
+        ]
         questions = [
             {"program": program, "name": change.target.path.partition(":")[2], "method": change.method}
             | {
@@ -77,7 +79,7 @@ def test_only_what_is_declared_refused_is_refused_and_with_its_reason(engine, tr
 
 def test_each_fails_without_aliasing_for_its_old_form(engine, trials):
     """Those that plain vLLM takes and ignores have tests of their effect in cases/."""
-    ignored = ("ChatCompletionRequest", "CompletionRequest", *["LoRAConfig"] * (engine.name == "mid"))
+    ignored = ("ChatCompletionRequest", "CompletionRequest", *["LoRAConfig", "VllmConfig"] * (engine.name == "mid"))
     kinds = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError", "ValidationError")
     passing = [
         (change.label, plain)

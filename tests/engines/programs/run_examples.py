@@ -39,14 +39,14 @@ def function_of(target, method):
     """None for the constructor of a record, which needs no engine and so is run in full."""
     if method or not isinstance(target, type):
         return getattr(target, method, None) if method else target
-    if hasattr(target, "__struct_fields__"):
+    if hasattr(target, "__struct_fields__") or target.__name__ == "ModelConfig":  # That would go on to load a model.
         return target.__post_init__
-    return None if hasattr(target, "__dataclass_fields__") else target.__init__
+    return None if hasattr(target, "__match_args__") else target.__init__
 
 
 def blank(cls, successor):
     """An object that has not been built, with the attribute that an old one leads to."""
-    if not isinstance(cls, type):
+    if not isinstance(cls, type) or issubclass(cls, tuple):
         return None
     if hasattr(cls, "__struct_fields__"):
         return cls("a", 1, "path") if cls.__name__ == "LoRARequest" else cls()
@@ -55,7 +55,7 @@ def blank(cls, successor):
     cls.__abstractmethods__ = frozenset()
     it = cls.__new__(cls)
     if successor.isidentifier() and not callable(getattr(cls, successor, None)):
-        with contextlib.suppress(AttributeError):  # It is a property.
+        with contextlib.suppress(AttributeError, TypeError):  # It is a property, or lost too.
             setattr(it, successor, mock.Mock())
     return it
 

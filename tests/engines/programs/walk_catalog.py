@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import sys
+from types import FunctionType
 
 from aliasing import resolvers
 from aliasing.catalog.drift import drift_of
@@ -98,8 +99,10 @@ def judge_parameters():
 
 
 def is_vllms_own(replacement):
-    """vLLM's CPU backend patches some of its own functions as it is imported."""
-    return getattr(replacement, "__module__", "").startswith("vllm.v1.worker.cpu")
+    """vLLM's CPU backend patches some of its own functions. A guard is for what this program mentions."""
+    return (isinstance(replacement, FunctionType) and hasattr(replacement, "_aliasing_guard")) or getattr(
+        replacement, "__module__", ""
+    ).startswith("vllm.v1.worker.cpu")
 
 
 with open(sys.argv[1]) as file:
