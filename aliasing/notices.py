@@ -10,7 +10,18 @@ from typing import NamedTuple, TypeVar
 from aliasing import LegacyWarning, environment
 
 # Between a user's line and us lie the import system, mock, the compiler, ourselves, and calls that pass arguments on.
-_NOT_THE_CALLER = {"aliasing", "importlib", "_frozen_importlib", "pkgutil", "unittest", "vllm", "pydantic", "torch"}
+_NOT_THE_CALLER = {
+    "abc",
+    "typing",
+    "aliasing",
+    "importlib",
+    "_frozen_importlib",
+    "pkgutil",
+    "unittest",
+    "vllm",
+    "pydantic",
+    "torch",
+}
 
 _Function = TypeVar("_Function")
 

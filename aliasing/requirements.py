@@ -52,7 +52,9 @@ class Installed:
     @functools.cached_property
     def needed_by_vllm(self) -> set[str]:
         """Directly or not. Its extras are left out: they name trainers' and users' libraries too."""
-        found = set(self.distributions_of("vllm"))
+        # A hardware build has another name, and may stand beside an empty "vllm".
+        found = {name for name, each in self._by_name.items() if name.startswith("vllm") and _installs(each, "vllm")}
+        found |= self._by_name.keys() & {"vllm"}
         pending = list(found)
         while pending:
             lines = (line for line in self._requires.get(pending.pop(), ()) if not re.search(r"\bextra\b", line))

@@ -27,7 +27,7 @@ def tenfold_catalog(folder):
         title, *rows = file
     with open(os.path.join(folder, "losses.tsv"), "w") as file:
         file.writelines([title, *rows, *(row.replace("\t", f"_copy{n}\t") for row in rows for n in range(9))])
-    for name in ("releases.tsv", "homes.tsv"):
+    for name in ("releases.tsv", "homes.tsv", "changed.tsv"):
         os.symlink(os.path.join(DATA, name), os.path.join(folder, name))
     return folder
 

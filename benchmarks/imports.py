@@ -78,6 +78,7 @@ def catalog_memory(modules):
     tracemalloc.start()
     resolver = resolvers.for_install(InstalledTree.find())
     rules = CatalogRules(lambda: resolver, review=print)
+    resolver.catalog.index("changed")
     for name in modules:
         rules.loss(name, vars(sys.modules[name]))
     rules.module("vllm.worker.worker_base"), rules.module("vllm.lora.models"), rules.name("vllm.utils", "get_open_port")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Container, Iterator
+from itertools import islice
 
 from aliasing.catalog.periods import (
     INSTALLED,
@@ -98,8 +99,7 @@ class Catalog:
     def index(self, name: str) -> dict[str, str]:
         if name not in self._indexes:
             with open(os.path.join(self.directory, f"{name}.tsv"), encoding="utf-8") as file:
-                _, *fields = file.read().replace("\t", "\n").split("\n")[:-1]
-            self._indexes[name] = dict(zip(fields[::2], fields[1::2], strict=True))
+                self._indexes[name] = dict(line[:-1].partition("\t")[::2] for line in islice(file, 1, None))
         return self._indexes[name]
 
     def lineage(self, period: Period) -> tuple[Period, ...]:

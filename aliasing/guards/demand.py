@@ -9,7 +9,6 @@ from typing import Any
 from aliasing import environment, notices
 from aliasing.catalog import changed
 from aliasing.catalog.changed import BASE, CALL, FIELD, METHOD, RENAMED, Changed
-from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.changes import ON_DEMAND
 from aliasing.guards import members
@@ -67,12 +66,15 @@ class Demand:
         self._modules[name] = module
         if type(module.__spec__) is ModuleSpec:
             module.__spec__.__class__ = self._spec
-        if not changed.line_of(self._resolver, name) or environment.excludes(name):
+        if not (line := changed.line_of(self._resolver, name)) or environment.excludes(name):
             return
-        for entry in changed.entries(self._resolver, name, f",{FIELD},"):
-            if isinstance(cls := _owner(module, entry), type) and members.is_record(cls):
-                members.add_field(cls, entry, self._context)
-        for entry in changed.entries(self._resolver, name, f",{BASE},"):
+        fields: dict[str, list[Changed]] = {}
+        for entry in changed.entries(self._resolver, name, f",{FIELD},") if f",{FIELD}," in line else ():
+            fields.setdefault(entry.cls, []).append(entry)
+        for lost in fields.values():
+            if isinstance(cls := _owner(module, lost[0]), type) and members.is_record(cls):
+                members.add_lost_fields(cls, lost, self._context)
+        for entry in changed.entries(self._resolver, name, f",{BASE},") if f",{BASE}," in line else ():
             if isinstance(cls := _owner(module, entry), type):
                 from aliasing.guards.exceptions import restore_base
 
@@ -146,7 +148,8 @@ class Demand:
 
     def _mentioned(self, module: str, words: set[str], news: set[str]) -> Iterator[Changed]:
         line = changed.line_of(self._resolver, module)
-        for text in () if news.isdisjoint(line.replace(",", " ").split()) else line.split():
+        is_touched = not news.isdisjoint(line.replace(",", " ").split())
+        for text in line.split() if is_touched else ():
             name, cls, _, *rest = text.split(",")
             if (name in words or cls in words) and not news.isdisjoint((name, cls, *rest)):
                 yield from filter(lambda entry: entry.is_in_force(self._resolver), [Changed.decode(text)])
@@ -198,7 +201,7 @@ def _owner(module: ModuleType, entry: Changed) -> Any:
     """None where the entry is from a release in which the module defined it, and this is not."""
     value = vars(module).get(name := entry.cls or entry.name)
     is_own = getattr(value, "__module__", None) == module.__name__ and getattr(value, "__name__", None) == name
-    return value if is_own and not environment.excludes(str(Place(module.__name__, name))) else None
+    return value if is_own and not environment.excludes(f"{module.__name__}.{name}") else None
 
 
 def _is_from(value: object, module: str) -> bool:

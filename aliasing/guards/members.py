@@ -100,12 +100,13 @@ class LostModelField(LostField, property):
         (instance.__dict__ if extra is None else extra)[self._name] = value
 
 
-def add_field(cls: type, entry: Changed, context: Context) -> None:
-    declared = [each for each in context.declared(cls) if each.target.patch == ON_DEMAND and not each.by_hook]
-    if any(each.name == entry.name for each in declared):
-        add_fields(cls, planner_for(cls, declared), (), context.edits)
-    elif _lacks(cls, entry.name, context):
-        kind = LostModelField if hasattr(cls, "__pydantic_extra__") else LostField
+def add_lost_fields(cls: type, entries: list[Changed], context: Context) -> None:
+    declared = context.declared(cls)
+    if planned := [each for each in declared if each.target.patch == ON_DEMAND and not each.by_hook]:
+        add_fields(cls, planner_for(cls, planned), (), context.edits)
+    kind = LostModelField if hasattr(cls, "__pydantic_extra__") else LostField
+    taken = {each.name for each in declared if each.by_hook or each.form == "attribute"}.union(*map(vars, cls.__mro__))
+    for entry in {entry.name: entry for entry in entries if entry.name not in taken}.values():
         context.edits.set(cls, entry.name, kind(cls, entry, context))
 
 
@@ -121,7 +122,7 @@ def add_member(cls: type, entry: Changed, context: Context) -> None:
         return
     message = message_of(entry, heir)
     if entry.kind == FIELD or (entry.kind == MEMBER and is_record(cls)):
-        add_field(cls, entry, context)
+        add_lost_fields(cls, [entry], context)
     elif entry.kind != MEMBER or not is_layer(cls):  # A layer's own attributes come by way of __getattr__.
         context.edits.set(cls, name, LostMember(name, message))
     if isinstance(cls, enum.EnumMeta) and hasattr(type(cls), "__getattr__"):
@@ -166,7 +167,7 @@ def message_of(entry: Changed, heir: str) -> str:
 
 
 def is_record(cls: type) -> bool:
-    return any(hasattr(cls, name) for name in ("__dataclass_fields__", "__struct_fields__", "__pydantic_extra__"))
+    return hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__struct_fields__") or hasattr(cls, "model_validate")
 
 
 def is_layer(cls: type) -> bool:
@@ -175,8 +176,10 @@ def is_layer(cls: type) -> bool:
 
 def _heir(cls: type, entry: Changed) -> str:
     """The newest that this vLLM has."""
+    if not entry.names:
+        return ""
     has = (name for name in entry.names[::-1] if definer(cls, name) or name in getattr(cls, "__annotations__", ()))
-    return next(has, entry.names[0] if entry.names and entry.kind != RENAMED else "")
+    return next(has, entry.names[0] if entry.kind != RENAMED else "")
 
 
 def definer(cls: type, name: str) -> type | None:

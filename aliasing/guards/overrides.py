@@ -5,7 +5,7 @@ What is put on the class holds only text and functions, since a class may be pic
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
@@ -15,6 +15,7 @@ from aliasing.catalog.changed import CALL, METHOD, RENAMED, Changed
 from aliasing.guards import fitting
 from aliasing.guards.context import Context, place_of
 from aliasing.guards.members import add_member, definer, message_of
+from aliasing.imports.locate import is_running
 from aliasing.written_for import CURRENT, ORIGINS
 
 
@@ -97,26 +98,38 @@ def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> N
     start = (
         f"{home.__name__}.{entry.name} overrides a method that was last in release {entry.last}, so vLLM never calls it"
     )
-    if not heirs:
-        if home is cls or not issubclass(home, base):
-            notices.legacy_use(f"{home.__name__}.{entry.name}", message=f"{start}.", always_warn=True)
-        return
-    _refuse(cls, heirs[-1], f"{start}. Define {heirs[-1]}, which came as it went and has another contract.")
+    label = f"{home.__name__}.{entry.name}"
+
+    def warn(kind: type) -> None:
+        notices.legacy_use(label, message=f"{start}.", always_warn=True)
+
+    if heirs:
+        _refuse(cls, heirs[-1], f"{start}. Define {heirs[-1]}, which came as it went and has another contract.")
+    elif is_running(sys.modules.get(cls.__module__)):  # A library defines classes that this program may never use.
+        _before_building(cls, warn)
+    else:
+        warn(cls)
 
 
-def _refuse(cls: Any, heir: str, message: str) -> None:
+def _refuse(cls: type, heir: str, message: str) -> None:
     """Once it is used: a class that is only defined does no harm, and may yet be given the method."""
 
     def refusal(*args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(message)
 
+    setattr(cls, heir, refusal)
+    _before_building(cls, lambda kind: inspect.getattr_static(kind, heir) is refusal and refusal())
+
+
+def _before_building(cls: Any, action: Callable[[type], object]) -> None:
+    """Not in ``__init__``, which a dataclass would then not be given."""
+    build = cls.__new__
+
     def __new__(kind: Any, *args: Any, **kwargs: Any) -> Any:
-        if inspect.getattr_static(kind, heir) is refusal:
-            refusal()
+        action(kind)
         return build(kind) if build is object.__new__ else build(kind, *args, **kwargs)
 
-    build = cls.__new__
-    setattr(cls, heir, refusal)
+    vars(__new__)["__wrapped__"] = cls.__init__  # For the class's signature.
     cls.__new__ = staticmethod(__new__)
 
 
