@@ -195,7 +195,8 @@ class Calls:
             if change.form != "keyword" or change.name in nodes or step.refusal:
                 node = nodes.get(change.name, call)
                 # A value that did nothing is dropped, and need not be one that the new keyword accepts.
-                is_rename = change.is_rename and node in call.keywords and not step.is_harmless
+                is_rename = change.is_rename and change.new not in planner.lost and not step.is_harmless
+                is_rename &= node in call.keywords
                 rename = change.new if is_rename and _is_free(change, signature, arguments, planner) else None
                 yield node, declared.outcome_of(step), rename
         note = next((change for change in callee.changes if change.form == "position" and not change.order), None)

@@ -7,7 +7,7 @@ _LAYERS = "vllm.model_executor.layers"
 batch = declare("vllm.forward_context:BatchDescriptor", ON_DEMAND)
 batch.translate("uniform_decode", "0.11.2", "uniform")
 
-_OVERRIDE = "class Own({}):\n    def {}(self): ...\ngetattr(Own, {!r})(None)"
+_OVERRIDE = "class Own({}):\n    def {}(self): ...\nvars(Own).get({!r})(None)"
 for path, old, last, new in (
     ("vllm.v1.attention.backends.utils:AttentionMetadataBuilder", "cudagraph_support", "0.11.0", "_cudagraph_support"),
     (f"{_LAYERS}.vocab_parallel_embedding:VocabParallelEmbedding", "forward_native", "0.19.1", "forward"),

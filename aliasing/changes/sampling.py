@@ -31,7 +31,7 @@ for call in (params, params.method("from_optional")):
     _use = "LLM(logits_processors=[…]) with SamplingParams.extra_args"
     call.refuse("logits_processors", "0.16.0", "a request can no longer bring its own", None, [], use=_use)
     refuse_truncation(call)
-    call.note_default("watermarking", "0.31.0", "the default is None, and was True")
+    call.note_default("watermarking", "0.31.0", "the default is None, and was True", True)
 params.drop("_real_n", "0.11.2", "it was vLLM's own record of n", None)
 params.note_positions("0.34.0", 1)
 params.method("from_optional").note_positions("0.30.0", 1)

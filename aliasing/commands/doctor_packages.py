@@ -6,9 +6,11 @@ from typing import Any
 
 from aliasing import changes, environment, resolvers
 from aliasing.catalog import changed
+from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.trees import InstalledTree
+from aliasing.plan.change import Change
 from aliasing.written_for import CURRENT, VARIABLE, Origin, Origins
 
 
@@ -49,5 +51,10 @@ def _restored(origin: Origin, resolver: Resolver) -> list[str]:
         for each in changes.all_changes()
         if rank(origin.release) <= rank(each.last) and resolver.is_after(each.last)
     )
-    declared = [each.label for each in made if each.is_for_known_callers]
+    declared = [each.label for each in made if each.is_for_known_callers and _was_there(each, origin.release, resolver)]
     return [*declared, f"the order of arguments and the defaults, where they differ, of {count} callables"]
+
+
+def _was_there(change: Change, release: str, resolver: Resolver) -> bool:
+    then = History(resolver).signature(Place.parse(change.target.path), change.method, release)
+    return then is not None and (change.form != "default" or change.name in then.names)

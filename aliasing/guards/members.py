@@ -12,13 +12,13 @@ from aliasing.catalog.changed import FIELD, MEMBER, RENAMED, Changed
 from aliasing.changes import ON_DEMAND
 from aliasing.guards.context import Context, place_of
 from aliasing.patching.callees import planner_for
-from aliasing.patching.members import add_fields, declares
+from aliasing.patching.members import Placeholder, add_fields, declares
 from aliasing.written_for import CURRENT, ORIGINS
 
 _MESSAGES = "_aliasing_lost"
 
 
-class LostMember:
+class LostMember(Placeholder):
     """It has no ``__set__``, so an object that really has the attribute wins. So does a mixin that has it."""
 
     def __init__(self, name: str, message: str) -> None:
@@ -31,7 +31,7 @@ class LostMember:
         return type(member).__get__(member, instance, owner) if hasattr(type(member), "__get__") else member
 
 
-class RenamedMember:
+class RenamedMember(Placeholder):
     def __init__(self, entry: Changed, new: str) -> None:
         self._old, self._new, self._entry = entry.name, new, entry
 
@@ -184,8 +184,9 @@ def _heir(cls: type, entry: Changed) -> str:
 
 def definer(cls: type, name: str) -> type | None:
     """The first class that has a member of that name which is not ours."""
-    ours = LostMember | RenamedMember
-    return next((base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], ours)), None)
+    return next(
+        (base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], Placeholder)), None
+    )
 
 
 @notices.untraced

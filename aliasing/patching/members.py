@@ -21,6 +21,10 @@ from aliasing.plan.change import Arguments, Change
 SHOWN: Any = Annotated[Any, "of another release"]
 
 
+class Placeholder:
+    """What the general rules put where a member was. A declaration outranks it."""
+
+
 class LostAttribute:
     """It has no ``__set__``, so an object that really has the attribute wins."""
 
@@ -165,7 +169,7 @@ def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
 
 
 def _has(cls: type, name: str) -> bool:
-    return any(name in vars(base) for base in cls.__mro__)
+    return any(name in vars(base) and not isinstance(vars(base)[name], Placeholder) for base in cls.__mro__)
 
 
 def declares(cls: type, name: str) -> bool:

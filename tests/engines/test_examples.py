@@ -7,6 +7,7 @@ import pytest
 
 from aliasing import resolvers
 from aliasing.catalog.history import History
+from aliasing.catalog.periods import Place
 from tests.engines.test_tools import tool
 from tests.support.engine import PROGRAMS
 from tests.support.examples import examples
@@ -99,6 +100,12 @@ def test_a_rename_that_is_fixed_gives_vllm_the_same_arguments_without_aliasing(e
     renames = [trial for trial in trials if trial[0].is_rename and trial[0].form == "keyword"]
     renames = [
         trial for trial in renames if not any(f"{trial[0].name}={each!r})" in trial[1] for each in trial[0].harmless)
+    ]
+    history = History(resolvers.for_release(engine.version))  # One whose successor has gone too is left as it is.
+    renames = [
+        trial
+        for trial in renames
+        if trial[0].new in history.signature(Place.parse(trial[0].target.path), trial[0].method).names
     ]
     assert len(renames) >= 3
     assert [

@@ -277,6 +277,8 @@ def reason_for_leaving(place, thing, kind, method, name, last):
         return "it runs for each token"
     if vars(thing).get("_is_protocol") or (isinstance(thing, type) and issubclass(thing, dict)):
         return "the class is a protocol or a TypedDict"
+    if kind == "result" and any(each.form == "awaited" and each.method == method for each in changes.all_changes()):
+        return "declared"
     if kind == "override" and method == "get_input_embeddings":
         return "adapted once the model is registered"
     if kind == "override" and any(
