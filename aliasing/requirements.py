@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 from importlib.metadata import Distribution, distributions  # Not the backport: Ray ships us without what we require.
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlparse
 
 if TYPE_CHECKING:  # Only a package that requires vLLM pays for importing it.
     from packaging.specifiers import SpecifierSet
@@ -24,11 +26,12 @@ class Installed:
                 self._by_name[name] = distribution
                 self._requires[name] = re.findall(r"(?m)^Requires-Dist: *(.+)", head)
 
-    def distributions_of(self, package: str) -> list[str]:
-        """Those that install this top-level package."""
+    def distributions_of(self, package: str, path: str) -> list[str]:
+        """Those that install this top-level package. Many ship a stray ``tests``, so ``path`` must be theirs."""
         if key(package) in self._by_name:
             return [key(package)]
-        return [name for name, distribution in self._by_name.items() if _installs(distribution, package)]
+        found = (name for name, distribution in self._by_name.items() if _installs(distribution, package))
+        return [name for name in found if _is_inside(path, self._by_name[name], package)]
 
     def requiring_vllm(self) -> list[str]:
         return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on_vllm(name))
@@ -43,11 +46,6 @@ class Installed:
                     found[extra] = found.get(extra, specifier) & specifier
         always = found.pop("", None)
         return list(found.values()) if always is None else [always]
-
-    def is_needed(self, name: str, package: str, path: str) -> bool:
-        """Whether the package at this path is one that vLLM requires. Some of those ship a stray ``examples``."""
-        is_its = name == key(package) or path.startswith(str(self._by_name[name].locate_file(package)))
-        return name in self.needed_by_vllm and is_its
 
     @functools.cached_property
     def needed_by_vllm(self) -> set[str]:
@@ -73,6 +71,12 @@ def _installs(distribution: Distribution, package: str) -> bool:
         return package in listed.split()
     record = f"\n{distribution.read_text('RECORD')}"
     return f"\n{package}/" in record or f"\n{package}.py," in record
+
+
+def _is_inside(path: str, distribution: Distribution, package: str) -> bool:
+    editable = json.loads(distribution.read_text("direct_url.json") or "{}")
+    project = unquote(urlparse(editable.get("url", "")).path) if editable.get("dir_info", {}).get("editable") else None
+    return path.startswith(project or str(distribution.locate_file(package)))
 
 
 def _in_force(line: str, extra: str) -> Iterator[SpecifierSet]:

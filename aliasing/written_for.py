@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aliasing import environment
 from aliasing.catalog.resolver import Resolver
+from aliasing.imports.locate import locate
 
 if TYPE_CHECKING:
     from aliasing.requirements import Installed
@@ -105,13 +106,11 @@ class Origins:
     def _find(self, package: str) -> Origin:
         if self.resolver is None:
             return _OURS
-        names = self.installed.distributions_of(package) if package != "__main__" else []
-        namespace = getattr(sys.modules.get(package), "__dict__", {})
-        path = str(namespace.get("__file__") or next(iter(namespace.get("__path__", ())), ""))
-        is_vendored = package != "__main__" and path.startswith(
-            f"{getattr(self.resolver.tree, 'directory', '?')}{os.sep}"
-        )
-        if is_vendored or any(self.installed.is_needed(name, package, path) for name in names):
+        path = _path_of(package) if package != "__main__" else ""
+        if path.startswith(f"{getattr(self.resolver.tree, 'directory', '?')}{os.sep}"):  # vLLM ships some libraries.
+            return _OURS
+        names = self.installed.distributions_of(package, path) if package != "__main__" else []
+        if names and self.installed.needed_by_vllm.issuperset(names):
             return _OURS
         found = self._set_for(package, *names) or self._set_for("") or self._required_by(names)
         return (found or Origin("", ""))._replace(package=package)
@@ -148,6 +147,11 @@ def package_of(namespace: Mapping[str, object]) -> str:
     """``python -m`` runs a package's module as ``__main__``, and a spawned worker runs the script again."""
     package = str(namespace.get("__package__") or namespace.get("__name__") or "__main__").partition(".")[0]
     return "__main__" if package == "__mp_main__" else package
+
+
+def _path_of(package: str) -> str:
+    spec = locate(package) if package.isidentifier() else None
+    return str(spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None)))
 
 
 def _plain(name: str) -> str:

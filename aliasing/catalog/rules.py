@@ -9,6 +9,7 @@ from typing import cast
 from aliasing import environment
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
+from aliasing.catalog.predecessors import has_predecessors, period_in, predecessor
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
 
@@ -70,20 +71,15 @@ class CatalogRules:
         return release if resolver.is_before(release := self._written_for()) else ""
 
     def _later_module(self, resolver: Resolver, module: str) -> Split | None:
-        if release := self._later_release(resolver, Place(module)):
-            from aliasing.catalog.predecessors import has_predecessors, period_in
-
-            if (own := period_in(resolver, Place(module), release)) and has_predecessors(resolver, module, release):
-                return Split(own.kind == "package", is_later=True)
-        return None
+        release = self._later_release(resolver, Place(module))
+        own = period_in(resolver, Place(module), release) if release else None
+        return Split(own.kind == "package", True) if own and has_predecessors(resolver, module, release) else None
 
     def _later_name(self, resolver: Resolver, place: Place) -> Home | None:
-        if release := self._later_release(resolver, place):
-            from aliasing.catalog.predecessors import period_in, predecessor
-
-            if (own := period_in(resolver, place, release)) and (home := predecessor(resolver, place, release)):
-                return Home(*home, defined=own.kind in DEFINED_KINDS, is_later=True)
-        return None
+        release = self._later_release(resolver, place)
+        own = period_in(resolver, place, release) if release else None
+        home = own and predecessor(resolver, place, release)
+        return Home(*home, defined=own.kind in DEFINED_KINDS, is_later=True) if own and home else None
 
     def names(self, module: str) -> list[str]:
         resolver = self._resolver_for(module)

@@ -39,13 +39,18 @@ def _with_base(kind: type[BaseException], base: type) -> type[BaseException]:
 
 
 def _is_for_client(frame: FrameType | None, kind: type, base: str, context: Context) -> bool:
-    own, is_validating = {each.__name__ for each in kind.__mro__}, False
+    own = {each.__name__ for each in kind.__mro__}
+    is_validating, caller = False, ""
     while frame:
         origin, names = ORIGINS.of(frame.f_globals), frame.f_code.co_names
         is_validating |= str(frame.f_globals.get("__name__")).startswith("pydantic")
         if not origin.is_vllms:
-            if base in names:  # pydantic makes a ValidationError of it, as it did, and that is not of today's class.
-                return not is_validating or own.isdisjoint(name for name in names if not hasattr(builtins, name))
+            # pydantic makes a ValidationError of it, as it did. That is not of today's class, so be sure of the caller.
+            caller = caller or origin.package
+            if is_validating and (caller != origin.package or not own.difference(dir(builtins)).isdisjoint(names)):
+                return False
+            if base in names:
+                return True
         elif base in names:
             from aliasing.source.handlers import is_diverted
 

@@ -67,6 +67,13 @@ def test_same_output_as_0_10_2(engine, generate, results, scenario):
     assert results[scenario] == close_to(expected)
 
 
+@pytest.mark.engine("new")
+def test_the_same_output_with_a_release_set_for_all_code(engine, generate):
+    scenarios = "rl_loop", "lora", "own_server", "tiny_file:mixtral"
+    found = generate(engine, *scenarios, variables={**EAGER, "ALIASING_WRITTEN_FOR": "0.10.2"})
+    assert found == {name: close_to(REFERENCE[name]) for name in scenarios}
+
+
 def test_the_references_show_an_effect():
     for scenario in ("rl_loop", "lora", "lora:llama"):
         assert REFERENCE[scenario]["before"]["ids"] != REFERENCE[scenario]["after"]["ids"]

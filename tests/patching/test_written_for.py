@@ -1,5 +1,7 @@
 """Which release a package counts as written for."""
 
+import json
+
 import pytest
 
 from aliasing import environment, resolvers
@@ -16,6 +18,7 @@ def origin_of(tmp_path, monkeypatch):
         lines = [f"Name: {name}", "Version: 1.0", *(f"Requires-Dist: {each}" for each in requirements)]
         (folder / "METADATA").write_text("\n".join([*lines, "", "Requires-Dist: vllm==0.7.3 is only prose here"]))
         (folder / "RECORD").write_text(f"{package or name}/__init__.py,,\n")
+        (tmp_path / "trainer").mkdir(exist_ok=True)
 
     def find(package, *requirements, setting=""):
         install("vllm")
@@ -82,3 +85,13 @@ def test_a_malformed_value_gets_one_line(monkeypatch, setting):
 def test_a_release_that_never_was_gets_one_line(origin_of, capsys):
     assert origin_of("trainer", "vllm==0.10.2", setting="0.10.7,trainer=0.10.7").release == "0.10.2"
     assert [line.count("no vLLM 0.10.7") for line in capsys.readouterr().err.splitlines()] == [1]
+
+
+def test_a_namesake_of_a_distributions_package_is_not_that(origin_of, tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "trainer.py").touch()
+    monkeypatch.syspath_prepend(tmp_path / "mine")
+    assert origin_of("trainer", "vllm==0.10.2").release == ""
+    link = {"url": (tmp_path / "mine").as_uri(), "dir_info": {"editable": True}}
+    (tmp_path / "trainer_kit-1.0.dist-info" / "direct_url.json").write_text(json.dumps(link))
+    assert origin_of("trainer", "vllm==0.10.2").release == "0.10.2"

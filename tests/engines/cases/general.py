@@ -271,6 +271,15 @@ def vllms_own_handlers_are_unmoved():
             except (VLLMValidationError, ValueError) as error:
                 assert isinstance(error, VLLMValidationError), repr(error)
         """)
+        run("""
+            def expect():
+                with raises(VLLMValidationError):
+                    CompletionRequest(prompt="a", stream_options={"include_usage": True})
+            try:
+                expect()
+            except ValueError as error:
+                raise AssertionError from error
+        """)
         assert inside["handle"](module.build) == 500
 
 
