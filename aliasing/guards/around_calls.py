@@ -27,7 +27,7 @@ def complete(
     if not origin.is_known:
         return
     if wrapper is None:
-        if entry.name in client.called and (entry.cls or entry.name) in client.words:
+        if origin.package and entry.name in client.called and (entry.cls or entry.name) in client.words:
             _warn(place, entry, client, context)
         return
     if is_class and is_later and hasattr(owner, "__match_args__"):  # Its keywords are its attributes too.
@@ -40,5 +40,5 @@ def complete(
 def _warn(place: Place, entry: Changed, client: Client, context: Context) -> None:
     restorer = context.deriver.restorer(place, entry.name if entry.cls else "", (), client.release)
     for change in restorer.changes if restorer else ():
-        advice = f"aliasing cannot guard its calls, so check those in {client.origin.package or 'your code'} by hand."
+        advice = f"aliasing cannot guard its calls, so check those in {client.origin.package} by hand."
         notices.legacy_use(change.label, message=f"{change.message} {advice}", always_warn=True)

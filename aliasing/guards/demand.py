@@ -16,7 +16,7 @@ from aliasing.guards.clients import Client, watching_spec
 from aliasing.guards.context import Context
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch
-from aliasing.written_for import ORIGINS, RELAYS, package_of
+from aliasing.written_for import ORIGINS, package_of
 
 
 def general_rules(resolver: Resolver | None) -> Patch:
@@ -86,7 +86,7 @@ class Demand:
     def _client(self, frame: FrameType) -> Client | None:
         """Ray imports what a program has sent it, and so stands for all code."""
         origin = ORIGINS.of(frame.f_globals)
-        if package_of(frame.f_globals) in RELAYS:
+        if package_of(frame.f_globals) == "ray":
             origin = ORIGINS.for_all()
             if not origin.is_known:
                 return None

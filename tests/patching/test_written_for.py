@@ -5,6 +5,7 @@ import json
 import pytest
 
 from aliasing import environment, resolvers
+from aliasing.commands.doctor_packages import describe_packages
 from aliasing.written_for import Origins
 
 RESOLVER = resolvers.for_release("0.32.0")
@@ -95,3 +96,14 @@ def test_a_namesake_of_a_distributions_package_is_not_that(origin_of, tmp_path, 
     link = {"url": (tmp_path / "mine").as_uri(), "dir_info": {"editable": True}}
     (tmp_path / "trainer_kit-1.0.dist-info" / "direct_url.json").write_text(json.dumps(link))
     assert origin_of("trainer", "vllm==0.10.2").release == "0.10.2"
+
+
+def test_doctor_shows_each_release_and_what_it_restores(origin_of, tmp_path):
+    (tmp_path / "vllm").mkdir()
+    (tmp_path / "vllm" / "__init__.py").write_text("__version__ = '0.32.0'")
+    origin_of("trainer", "vllm==0.7.3", setting="other=current,typo=0.10.7")
+    found, problems = describe_packages()
+    by_name = {each["package"]: each for each in found}
+    assert by_name["trainer-kit"]["release"] == "0.7.3" and "vllm==0.7.3" in by_name["trainer-kit"]["source"]
+    assert "EngineArgs(generation_config=)" in by_name["trainer-kit"]["restored"] and not by_name["other"]["restored"]
+    assert len(problems) == 1 and "0.10.7" in problems[0]
