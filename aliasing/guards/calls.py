@@ -37,13 +37,16 @@ class Guard:
         self._guarded = functools.cache(self._describe)
         self.lost: frozenset[str] = frozenset()
         self.releases: frozenset[str] = frozenset()  # of the clients that mention it
+        self.has_callers = False  # whether there are any
 
         @notices.untraced
         def decide(cls: Any, count: int, keywords: tuple[str, ...]) -> Orders | None:
+            if not self.releases and self.lost.isdisjoint(keywords):  # Older compilers cannot trace these sets.
+                return None
             return self._decide(caller_of(sys._getframe(1)), cls, count, keywords)
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            if not self.releases and self.lost.isdisjoint(kwargs):
+            if not (self.has_callers or kwargs):
                 return function(*args, **kwargs)
             cls = (args[0] if isinstance(args[0], type) else type(args[0])) if bound and args else None
             orders = decide(cls, len(args) - bound, tuple(kwargs))
@@ -74,7 +77,7 @@ class Guard:
         self.lost |= set(entry.names)
         resolver = self._context.resolver
         if release and (entry.has_turned(resolver, release) or resolver.is_before(release)):
-            self.releases |= {release}
+            self.releases, self.has_callers = self.releases | {release}, True
 
     def owner(self, cls: Any) -> "Guarded":
         known = (base for base in getattr(cls, "__mro__", ()) if base in self._entries)

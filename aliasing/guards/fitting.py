@@ -78,11 +78,11 @@ def _fitted(
 ) -> Function:
     """``shape``: how many positions agree, what vLLM means by the rest, and whether the override has any more."""
     stable, rest, is_ambiguous = shape
-    foreign = frozenset({*lacks, *spelled})
+    foreign = (*lacks, *spelled)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         is_its_own = (len(args) <= stable and not needs) or (is_ambiguous and not _is_vllms_call())
-        if (is_its_own and foreign.isdisjoint(kwargs)) or len(args) > stable + len(rest):
+        if (is_its_own and not any(name in kwargs for name in foreign)) or len(args) > stable + len(rest):
             return function(*args, **kwargs)
         given = {**dict(zip(rest, args[stable:])), **kwargs}  # noqa: B905
         for name in lacks:

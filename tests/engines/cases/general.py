@@ -352,13 +352,14 @@ def what_vllm_and_pickle_call_is_left_alone():
         )
 
 
-@legacy(*NEWEST, native=["old"])
+@legacy(*NEWER, native=["old"])
 def an_old_order_is_restored_in_a_compiled_function():
     run(
         """
         import torch
         from vllm.model_executor.layers.fused_moe.fused_moe import get_config_dtype_str
         assert compiled(lambda x: x + (get_config_dtype_str(x.dtype, True) == "int4_w4a16"), torch.zeros(1)) == 1
+        assert compiled(lambda x: x + (get_config_dtype_str(dtype=x.dtype) == "float32"), torch.zeros(1)) == 1
         """,
         "0.10.2",
     )

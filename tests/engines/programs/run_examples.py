@@ -69,7 +69,7 @@ async def finish(call):
 
 
 def run(example):
-    scope = {"__name__": "example"}
+    scope = {"__name__": "legacy_example"}  # One of vLLM's requirements installs an "example".
     try:
         exec(example["program"], scope)
         target = scope.get(example["name"])
