@@ -81,9 +81,12 @@ class Guarded:
             return release if is_lost else None, recipe.kept, recipe.names, tuple(recipe.defaults.items()), converts
         return None
 
-    def _is_unpickled(self, count: int, keywords: tuple[str, ...]) -> bool:
+    def may_be_unpickled(self, count: int, keywords: tuple[str, ...]) -> bool:
         """pickle rebuilds a tuple, a Struct or an exception from all of today's fields, with no frame of its own."""
-        is_whole = isinstance(self._owner, type) and count == len(self.now.positional) and not keywords
+        return isinstance(self._owner, type) and count == len(self.now.positional) and not keywords
+
+    def _is_unpickled(self, count: int, keywords: tuple[str, ...]) -> bool:
+        is_whole = self.may_be_unpickled(count, keywords)
         return is_whole and not {"load", "loads"}.isdisjoint(notices.caller().f_code.co_names)
 
     def _warn_of_passing_on(self, release: str, keywords: set[str]) -> None:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from aliasing import notices
 from aliasing.catalog.changed import Changed
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from aliasing.guards.callee import Guarded
 
 _GUARD = "_aliasing_guard"
+_MOST_SHAPES = 256  # of calls, whose orders a guard keeps
 
 #: What to do with a call: the release to plan its keywords for, how many arguments stay positional, keywords for the
 #: rest, the defaults to add, and the release to convert its result for. It holds only constants, for the compiler.
@@ -37,6 +38,7 @@ class Guard:
         self._guarded = functools.cache(self._describe)
         self.lost: frozenset[str] = frozenset()
         self.releases: frozenset[str] = frozenset()  # of the clients that mention it
+        self._decided: dict[object, Orders | Literal[False] | None] = {}
         self.has_callers = False  # whether there are any
 
         @notices.untraced
@@ -74,6 +76,7 @@ class Guard:
 
     def add(self, owner: Any, entry: Changed, release: str) -> None:
         self._entries.setdefault(owner, entry)
+        self._decided.clear()
         self.lost |= set(entry.names)
         resolver = self._context.resolver
         if release and (entry.has_turned(resolver, release) or resolver.is_before(release)):
@@ -98,7 +101,13 @@ class Guard:
             doubt = ORIGINS.doubt(origin)
         if not (origin.is_known or doubt) and self.lost.isdisjoint(keywords):
             return None
-        return self.owner(cls).decide(origin, doubt, count, keywords)
+        shape = origin, doubt, cls, count, keywords
+        if (orders := self._decided.get(shape, False)) is False:
+            guarded = self.owner(cls)
+            orders = guarded.decide(origin, doubt, count, keywords)
+            if len(self._decided) < _MOST_SHAPES and not guarded.may_be_unpickled(count, keywords):
+                self._decided[shape] = orders
+        return orders
 
 
 def guard(module: ModuleType, entry: Changed, client: Client, context: Context) -> None:

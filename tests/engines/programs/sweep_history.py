@@ -184,6 +184,8 @@ def call(user, thing, method, args, kwargs):
             if issubclass(thing, tuple)
             else thing.__init__
         )
+    for each in (inner, vars(type(thing)).get("__call__")):  # A guard warns only of the first call of a shape.
+        getattr(getattr(each, "_aliasing_guard", None), "_decided", {}).clear()
     code = getattr(inspect.unwrap(inner), "__code__", None)
     outcome, given = attempt(user.call, function, [blank(thing), *args] if is_unbound else args, kwargs, stop_at=code)
     if isinstance(given, dict):
