@@ -126,6 +126,7 @@ def had_old_form(change, release):
     return (change.name in signature.names) != (change.form == "added")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "change",
     [each for each in changes.all_changes() if each.action != "note" and each.form not in ("variable", "flag")],
@@ -150,6 +151,7 @@ def test_a_note_names_a_release_after_which_the_signature_changed():
     assert [each.label for each in notes if (each.label, each.last) not in lasts] == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "target", [each for each in (*changes.targets(), *extras.TARGETS) if each.patch], ids=lambda t: t.path
 )
@@ -169,6 +171,7 @@ def test_the_index_of_homes_says_what_the_lineages_do():
     assert rows and [row for row in rows if current.get(row.partition("\t")[0], row) != row] == []
 
 
+@pytest.mark.long
 def test_a_successor_is_there_from_then_on():
     for change in changes.all_changes():
         if (name := change.successor) and change.form == "keyword":
