@@ -147,8 +147,8 @@ class Session:
     def _review(self, module: str, name: str, new_name: str) -> None:
         if not (resolver := self.resolver()):
             return
-        begun = list(filter(resolver.has_begun, resolver.catalog.periods(Place(module, name))))
-        notices.tell_watchers(begun[-1].last or "" if begun else "", new_name)
+        latest = resolver.latest(Place(module, name))
+        notices.tell_watchers(latest.last or "" if latest else "", new_name)
         if not _written_for():
             from aliasing.analysis.review import Reviewer  # Current code never needs these.
             from aliasing.catalog.history import History

@@ -83,13 +83,13 @@ class Resolver:
                     return step
         return None
 
-    def _latest(self, place: Place) -> Period | None:
+    def latest(self, place: Place) -> Period | None:
         """The last thing that ``place`` held, up to this vLLM."""
         return next(filter(self.has_begun, reversed(self.catalog.periods(place))), None)
 
     def _holds(self, period: Period) -> bool:
         """Whether this vLLM has the period's place, with that thing in it and not a later or earlier namesake."""
-        latest = self._latest(period.place)
+        latest = self.latest(period.place)
         if latest is not None and latest != period and not self.has_ended(latest) and not self.is_one(latest, period):
             return False
         if self.tree.has(period.place):
@@ -108,7 +108,7 @@ class Resolver:
         return next(filter(self._holds, sorted(homes, key=self.has_ended)), None)
 
     def _resolve_name(self, place: Place) -> Resolution:
-        period = self._latest(place)
+        period = self.latest(place)
         if period is None:
             return Resolution("present" if self.tree.has(place) else "unknown", place)
         lineage = self.lineage(period)
@@ -129,7 +129,7 @@ class Resolver:
         return self._missing(place, lineage)
 
     def _resolve_module(self, place: Place) -> Resolution:
-        period = self._latest(place)
+        period = self.latest(place)
         lineage = self.lineage(period) if period else ()
         if self.tree.has(place):
             return Resolution("present", place, place, lineage)
@@ -150,7 +150,7 @@ class Resolver:
     def _is_reachable(self, module: str) -> bool:
         """Whether Python can get as far as asking for the module: each parent is a package, or can be served as one."""
         parent = module.rpartition(".")[0]
-        latest = self._latest(Place(parent))
+        latest = self.latest(Place(parent))
         if latest is None:
             return True
         if self.tree.has(latest.place):
@@ -160,7 +160,7 @@ class Resolver:
     def _can_stand_for(self, new: str, old: str) -> bool:
         """Whether each name that both modules have had is one thing in both, so that they can be one object."""
         for name in set(self.catalog.names(old)).intersection(self.catalog.names(new)):
-            before, now = self._latest(Place(old, name)), self._latest(Place(new, name))
+            before, now = self.latest(Place(old, name)), self.latest(Place(new, name))
             if before is None or now is None or self.has_ended(now) or self.is_one(before, now):
                 continue
             # Two values of one name, such as each file's logger, are no reason to tear a module apart.
@@ -189,7 +189,7 @@ class Resolver:
 
     def was_defined(self, place: Place) -> bool:
         """Whether the module once defined what it last had under this name, as opposed to only importing it."""
-        latest = self._latest(place)
+        latest = self.latest(place)
         return latest is not None and any(
             period.kind in DEFINED_KINDS and self.is_one(period, latest)
             for period in self.catalog.periods(place)

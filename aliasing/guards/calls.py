@@ -12,9 +12,9 @@ from aliasing.catalog.periods import Place
 from aliasing.guards.callers import caller_of
 from aliasing.guards.clients import Client
 from aliasing.guards.context import Context
-from aliasing.guards.members import definer
 from aliasing.patching import structs
 from aliasing.patching.callees import carry_out
+from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, of_the_kind
 from aliasing.written_for import CURRENT, ORIGINS, RELAYS, Origin, package_of
 
@@ -33,13 +33,13 @@ class Guard:
     """On one function. Several classes may inherit it, each with a history of its own."""
 
     def __init__(self, function: Function, bound: int, context: Context) -> None:
-        self._context, self._bound, self._function = context, bound, function
+        self._context = context
         self._entries: dict[Any, Changed] = {}
         self._guarded = functools.cache(self._describe)
         self.lost: frozenset[str] = frozenset()
         self.releases: frozenset[str] = frozenset()  # of the clients that mention it
+        self.has_callers = False  # whether there are any, in a form that older compilers can trace
         self._decided: dict[object, Orders | Literal[False] | None] = {}
-        self.has_callers = False  # whether there are any
 
         @notices.untraced
         def decide(cls: Any, count: int, keywords: tuple[str, ...]) -> Orders | None:
@@ -130,7 +130,7 @@ def guard(module: ModuleType, entry: Changed, client: Client, context: Context) 
 
 
 def _guard_of(function: Any, bound: int, context: Context) -> Guard | None:
-    """None for a kernel, an operator, or what a client has put in the place of vLLM's."""
+    """None for what is no Python function, such as a kernel or an operator."""
     if isinstance(found := getattr(function, _GUARD, None), Guard) and found._context is context:
         return found
     is_plain = inspect.isfunction(function) or hasattr(function, "cache_clear")
@@ -143,8 +143,7 @@ def _on_function(module: ModuleType, entry: Changed, context: Context) -> Guard 
     if found and not hasattr(function, _GUARD):
         context.edits.rebind(module, entry.name, found.wrapper)
         for client in context.clients.values():  # It may have imported it before it was known to be old.
-            for namespace in client.namespaces.values():
-                namespace.update({name: found.wrapper for name, value in namespace.items() if value is function})
+            client.rebind(function, found.wrapper)
     return found
 
 

@@ -24,7 +24,7 @@ class Client:
         self.called: set[str] = set()
         #: Whether it may use what it does not mention: it imports by a computed name, or is typed in bit by bit.
         self.is_dynamic = False
-        self.namespaces: dict[int, dict[str, Any]] = {}
+        self._namespaces: dict[int, dict[str, Any]] = {}
         self._taken: tuple[set[str], set[str], tuple[str, bool]] = set(), set(), ("", False)
         self._files: dict[str, bool] = {}
 
@@ -34,7 +34,7 @@ class Client:
         return self.origin.release if self.origin.is_known else ORIGINS.doubt(self.origin)
 
     def read(self, frame: FrameType) -> None:
-        self.namespaces[id(frame.f_globals)] = frame.f_globals
+        self._namespaces[id(frame.f_globals)] = frame.f_globals
         if self.origin.is_known and not self._files:  # Its other files may be handed vLLM's objects.
             for path in _files_of(self.origin.package):
                 self._read_file(path)
@@ -45,6 +45,11 @@ class Client:
     def mention(self, words: set[str]) -> None:
         self.words |= words
         self.called |= words
+
+    def rebind(self, before: object, after: object) -> None:
+        """Replace what its modules have imported already."""
+        for namespace in self._namespaces.values():
+            namespace.update({name: after for name, value in namespace.items() if value is before})
 
     def take_news(self) -> set[str]:
         """The words that call for another look: those it has come to use, or all if its release is another."""

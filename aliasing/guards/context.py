@@ -11,7 +11,7 @@ from aliasing.catalog.resolver import Resolver
 from aliasing.guards.clients import Client
 from aliasing.imports.locate import is_running
 from aliasing.patching import structs
-from aliasing.patching.edits import Edits, Found
+from aliasing.patching.edits import Edits
 from aliasing.plan.change import Change, Target
 from aliasing.written_for import ORIGINS
 
@@ -75,7 +75,7 @@ class Context:
                     and structs.can_replace()
                     and not environment.excludes(targets[0].patch)
                 ):
-                    structs.replace(*Found(module, name))
+                    structs.replace(module, name)
 
 
 def place_of(definition: Any) -> Place:

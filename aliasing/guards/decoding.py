@@ -36,8 +36,7 @@ def guard_decoders(cls: type, describe: Callable[[], "Guarded"], client: Client,
                     module, name, _decoding(function, getattr(msgspec.convert, "__wrapped__", msgspec.convert))
                 )
             wrapper = getattr(module, name)
-            for namespace in client.namespaces.values():
-                namespace.update({key: wrapper for key, value in namespace.items() if value is wrapper.__wrapped__})
+            client.rebind(wrapper.__wrapped__, wrapper)
 
 
 def _as_it_is(data: Any) -> Any:

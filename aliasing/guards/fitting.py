@@ -8,8 +8,9 @@ from typing import Any
 
 from aliasing import notices
 from aliasing.guards.callers import caller_of
-from aliasing.guards.members import definer
+from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, of_the_kind
+from aliasing.plan.calls import common_start
 from aliasing.plan.derived import renamed_in_place
 from aliasing.plan.signatures import Signature
 
@@ -45,9 +46,7 @@ def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]]) -> N
         each: last for each, last in added.items() if each not in (*own.names, *spelled) and not own.takes_keywords
     }
     order = [spelled.get(each, each) for each in now.positional]
-    stable = next(
-        (index for index, each in enumerate(order) if own.positional[index : index + 1] != (each,)), len(order)
-    )
+    stable = common_start(order, own.positional)
     is_reordered = any(old.positional[: len(own.positional)] == own.positional for _, old in past) and stable < len(
         order
     )

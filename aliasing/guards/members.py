@@ -12,7 +12,7 @@ from aliasing.catalog.changed import FIELD, MEMBER, RENAMED, Changed
 from aliasing.changes import ON_DEMAND
 from aliasing.guards.context import Context, place_of
 from aliasing.patching.callees import planner_for
-from aliasing.patching.members import Placeholder, add_fields, declares
+from aliasing.patching.members import Placeholder, add_fields, declares, definer
 from aliasing.written_for import CURRENT, ORIGINS
 
 _MESSAGES = "_aliasing_lost"
@@ -180,13 +180,6 @@ def _heir(cls: type, entry: Changed) -> str:
         return ""
     has = (name for name in entry.names[::-1] if definer(cls, name) or name in getattr(cls, "__annotations__", ()))
     return next(has, entry.names[0] if entry.kind != RENAMED else "")
-
-
-def definer(cls: type, name: str) -> type | None:
-    """The first class that has a member of that name which is not ours."""
-    return next(
-        (base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], Placeholder)), None
-    )
 
 
 @notices.untraced

@@ -14,8 +14,9 @@ from aliasing.catalog import changed
 from aliasing.catalog.changed import CALL, METHOD, RENAMED, Changed
 from aliasing.guards import fitting
 from aliasing.guards.context import Context, place_of
-from aliasing.guards.members import add_member, definer, message_of
+from aliasing.guards.members import add_member, message_of
 from aliasing.imports.locate import is_running
+from aliasing.patching.members import definer
 from aliasing.written_for import CURRENT, ORIGINS
 
 
@@ -95,10 +96,8 @@ def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> N
         return
     if any(name in vars(each) for each in own for name in heirs):
         return
-    start = (
-        f"{home.__name__}.{entry.name} overrides a method that was last in release {entry.last}, so vLLM never calls it"
-    )
     label = f"{home.__name__}.{entry.name}"
+    start = f"{label} overrides a method that was last in release {entry.last}, so vLLM never calls it"
 
     def warn(kind: type) -> None:
         notices.legacy_use(label, message=f"{start}.", always_warn=True)

@@ -142,16 +142,16 @@ class OrphanedField:
 
 def add_fields(cls: type, planner: Planner, renames: Iterable[Change], edits: Edits) -> None:
     for change in (*planner.lost.values(), *renames):
-        if not _has(cls, change.name):
+        if definer(cls, change.name) is None:
             edits.set(cls, change.name, LostField(change, planner, cls))
     for change in planner.stranded:
-        if not _has(cls, change.name):
+        if definer(cls, change.name) is None:
             edits.set(cls, change.name, OrphanedField(change))
 
 
 def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
     refused = {}
-    for change in (change for change in changes if not _has(cls, change.name)):
+    for change in (change for change in changes if definer(cls, change.name) is None):
         if change.action == "refuse":
             refused[change.name] = change.message
         else:
@@ -168,8 +168,10 @@ def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
         edits.set(cls, "__getattr__", __getattr__)
 
 
-def _has(cls: type, name: str) -> bool:
-    return any(name in vars(base) and not isinstance(vars(base)[name], Placeholder) for base in cls.__mro__)
+def definer(cls: type, name: str) -> type | None:
+    """The first class that has a member of that name, other than a placeholder."""
+    having = (base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], Placeholder))
+    return next(having, None)
 
 
 def declares(cls: type, name: str) -> bool:

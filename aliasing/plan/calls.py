@@ -4,7 +4,7 @@ The run time carries the plan out, ``check`` prints it, and ``fix`` writes its r
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
@@ -72,7 +72,7 @@ class Planner:
         self.orders = [
             (each, stable)
             for each in changes
-            if each.order and (stable := _common_start(each.order, callee.positional)) < len(each.order)
+            if each.order and (stable := common_start(each.order, callee.positional)) < len(each.order)
         ]
 
     def plan(self, args: tuple[Any, ...], kwargs: Arguments, is_complete: bool = True) -> Plan:
@@ -166,5 +166,5 @@ def release_key(version: str) -> tuple[int, ...]:
     return tuple(int(part.removeprefix("post")) for part in version.split("."))
 
 
-def _common_start(old: tuple[str, ...], new: tuple[str, ...]) -> int:
+def common_start(old: Sequence[str], new: tuple[str, ...]) -> int:
     return next((index for index, name in enumerate(old) if new[index : index + 1] != (name,)), len(old))

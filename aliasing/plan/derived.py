@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from aliasing.plan.calls import Step
+from aliasing.plan.calls import Step, common_start
 from aliasing.plan.change import Action, Change, Form, Target
 from aliasing.plan.signatures import Signature
 
@@ -93,8 +93,7 @@ class Restorer:
                 self._names[index := self._names.index(old)] = new
                 if not (is_alike and is_required):
                     self._doubts[index] = change("position", "", f"has {old} as number {index + 1}", new, "note")
-        moved = (index for index, name in enumerate(self._names) if now.positional[index : index + 1] != (name,))
-        self._stable = stable = next(moved, len(self._names))
+        self._stable = stable = common_start(self._names, now.positional)
         if now.takes_args and stable == len(now.positional):  # It passes the rest on.
             self._stable = stable = len(self._names)
         there, here = ("".join(each.positional[stable : stable + 1]) or "none" for each in signatures)
