@@ -37,7 +37,7 @@ class History:
         self.resolver = resolver
         catalog = resolver.catalog
         self.shipped = Catalog(catalog.directory) if catalog.learned else catalog
-        self._table = Table(os.path.join(catalog.directory, "api.tsv"))
+        self._table = Table(os.path.join(catalog.directory, "api.tsv"), catalog.root)
         # A catalog that was learned in format 1 has no facts, and so those of its nearest release stand.
         self._learned = catalog.learned if catalog.has_learned_facts else None
         self._base = int(catalog.rank(resolver.position.release))

@@ -8,16 +8,17 @@ from aliasing.catalog.resolver import Resolution, Resolver
 
 def why_missing(answer: Resolution, resolver: Resolver) -> str:
     """For an answer that has a lineage, and is ``removed`` or ``unknown``."""
-    installed = f"this is vLLM {resolver.tree.version}"
+    title = resolver.catalog.title
+    installed = f"this is {title} {resolver.tree.version}"
     own, end = answer.lineage[0], answer.lineage[-1]
     if answer.status == "unknown":
-        expected = f"vLLM {resolver.position.release} has {answer.place}"
+        expected = f"{title} {resolver.position.release} has {answer.place}"
         if end.place != own.place:
-            expected = f"vLLM moved {answer.place} to {end.place}"
-        advice = "" if resolver.position.known else " Run `aliasing learn` to look for its new home."
+            expected = f"{title} moved {answer.place} to {end.place}"
+        advice = "" if resolver.position.known or title != "vLLM" else " Run `aliasing learn` to look for its new home."
         return f"{expected}, but it is missing here ({installed}).{advice}"
 
-    text = f"{answer.place} was last in vLLM {own.last or end.last} ({installed})"
+    text = f"{answer.place} was last in {title} {own.last or end.last} ({installed})"
     if end.place != own.place:
         link = "It stood for" if own.kind == IMPORTED else "It moved to"
         text += f". {link} {end.place}, which was last in {end.last}"

@@ -24,14 +24,16 @@ DATA = os.path.join(os.path.dirname(__file__), "data")
 
 
 class Catalog:
-    def __init__(self, directory: str = DATA) -> None:
-        self.directory = directory
+    def __init__(self, directory: str = "", root: str = "vllm") -> None:
+        """``root`` is the package that it describes."""
+        self.root, self.title = root, "vLLM" if root == "vllm" else root
+        self.directory = directory = directory or (DATA if root == "vllm" else os.path.join(DATA, root))
         with open(os.path.join(directory, "releases.tsv"), encoding="utf-8") as file:
             if file.readline() != header("releases"):
                 raise ValueError(f"{file.name} is not in the format that this version of aliasing reads")
             self.releases: list[Release] = parse_releases(file.read().splitlines())
         self._indexes: dict[str, dict[str, str]] = {}
-        self._tables = [Table(os.path.join(directory, "lineages.tsv"))]
+        self._tables = [Table(os.path.join(directory, "lineages.tsv"), root)]
         self._rank: dict[str, float] = {release.version: rank for rank, release in enumerate(self.releases)}
         self._periods: dict[Place, list[Period]] = {}
         self._names: dict[str, dict[str, None]] = {}

@@ -15,7 +15,8 @@ class Table:
     _file = -1
     _latest = "", b""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, root: str = "vllm") -> None:
+        self._module_line = f"\n{root}".encode()
         # It stays open, so a running job is unharmed by an upgrade or by `aliasing learn` replacing the file.
         # It is read with pread, since threads and forked workers would share a position.
         self._file = os.open(path, os.O_RDONLY)
@@ -54,7 +55,7 @@ class Table:
             text = b"\n" + os.pread(self._file, end - start, start)
             if (at := text.find(b"\n" + key + b"\n")) >= 0:
                 at += len(key) + 1
-                block = text[at : _next_head(text, at) or len(text)]
+                block = text[at : self._next_head(text, at) or len(text)]
         self._latest = module, block
         return block
 
@@ -62,7 +63,7 @@ class Table:
         """Each row that has this as a whole field, with its module. This reads the whole file."""
         text = os.pread(self._file, self._size, 0)
         for found in re.finditer(re.escape(f"\t{field}".encode()) + rb"[\t\n]", text):
-            head, start = text.rfind(b"\nvllm", 0, found.start()) + 1, text.rfind(b"\n", 0, found.start()) + 1
+            head, start = text.rfind(self._module_line, 0, found.start()) + 1, text.rfind(b"\n", 0, found.start()) + 1
             yield text[head : text.index(b"\n", head)].decode(), text[start : text.index(b"\n", start)].decode()
 
     def lines(self) -> list[str]:
@@ -75,12 +76,11 @@ class Table:
         text = b""
         while chunk := os.pread(self._file, 4096, start + len(text)):
             text += chunk
-            at = _next_head(text, 0)
+            at = self._next_head(text, 0)
             if at and (end := text.find(b"\n", at)) > 0:
                 return text[at:end], start + at
         return b"\xff", self._size
 
-
-def _next_head(text: bytes, start: int) -> int:
-    """The offset of the next line that names a module, or 0."""
-    return text.find(b"\nvllm", start) + 1
+    def _next_head(self, text: bytes, start: int) -> int:
+        """The offset of the next line that names a module, or 0."""
+        return text.find(self._module_line, start) + 1

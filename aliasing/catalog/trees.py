@@ -32,13 +32,13 @@ class InstalledTree:
         self._mentions: dict[str, frozenset[str]] = {}
 
     @classmethod
-    def find(cls) -> InstalledTree | None:
-        directory = cls.directory_on_path()
+    def find(cls, root: str = "vllm") -> InstalledTree | None:
+        directory = cls.directory_on_path(root)
         return cls(directory) if directory else None
 
     @staticmethod
-    def directory_on_path() -> str | None:
-        spec = locate("vllm")
+    def directory_on_path(root: str = "vllm") -> str | None:
+        spec = locate(root)
         return next(iter(spec.submodule_search_locations or ()), None) if spec else None
 
     def source(self, module: str) -> str | None:

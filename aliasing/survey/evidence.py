@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from aliasing.catalog.periods import Place
 from aliasing.survey.fingerprint import body_likeness, interface_likeness
-from aliasing.survey.snapshot import ROOT, Snapshot, is_within
+from aliasing.survey.snapshot import Snapshot, is_within
 
 V1 = "vllm.v1"
 
 _MODEL_FILE = re.compile(
     r"vllm\.(models|transformers_utils\.(configs|processors))\."
     r"|vllm\.model_executor\.models\.(?!(adapters|config|interfaces\w*|registry|utils|vision)$)"
+    r"|transformers\.models\.(?!auto\b)"
 )
 
 
@@ -92,7 +93,9 @@ class Evidence:
     def replaced_by_library(self, place: Place) -> Place | None:
         """The namesake outside vLLM that a module which imported ``place`` has taken to importing."""
         targets = (self.new.imports.get(importer) for importer in self._importers.get(place, ()))
-        return next((to for to in targets if to and to.name == place.name and not is_within(to.module, ROOT)), None)
+        return next(
+            (to for to in targets if to and to.name == place.name and not is_within(to.module, self.new.root)), None
+        )
 
     def accompanied(self, place: Place, candidate: Place) -> bool:
         """Whether other definitions of its module went the same way."""

@@ -37,6 +37,7 @@ class Snapshot:
     facts: dict[Place, frozenset[str]] = field(default_factory=dict)  # of each function and class
     offered: set[Place] = field(default_factory=set)  # imports that are there for others to use
     unreadable: dict[str, str] = field(default_factory=dict)  # modules, with what is wrong with them
+    root: str = ROOT
 
     def denoted(self, place: Place) -> Place | None:
         """What importing ``place`` gives."""
@@ -47,12 +48,14 @@ def is_within(module: str, package: str) -> bool:
     return module == package or module.startswith(f"{package}.")
 
 
-def take_snapshot(package_dir: Path, ignored: Iterable[str] = (), scanner: Callable[[bytes], Scan] = scan) -> Snapshot:
-    """Survey the ``vllm`` folder ``package_dir``, but for the modules and packages ``ignored``."""
+def take_snapshot(
+    package_dir: Path, ignored: Iterable[str] = (), scanner: Callable[[bytes], Scan] = scan, root: str = ROOT
+) -> Snapshot:
+    """Survey the folder ``package_dir`` as the package ``root``, but for the modules and packages ``ignored``."""
     if not (package_dir / "__init__.py").is_file():
         raise CommandError(f"{package_dir} is not a package")
-    snapshot, scans, skipped = Snapshot(), {}, tuple(f"{module}." for module in ignored)
-    for module, path in _source_files(package_dir):
+    snapshot, scans, skipped = Snapshot(root=root), {}, tuple(f"{module}." for module in ignored)
+    for module, path in _source_files(package_dir, root):
         if f"{module}.".startswith(skipped):
             continue
         snapshot.modules[module] = "package" if path.name == "__init__.py" else "module"
@@ -66,10 +69,10 @@ def take_snapshot(package_dir: Path, ignored: Iterable[str] = (), scanner: Calla
     return snapshot
 
 
-def _source_files(package_dir: Path) -> Iterator[tuple[str, Path]]:
+def _source_files(package_dir: Path, root: str) -> Iterator[tuple[str, Path]]:
     files: dict[str, Path] = {}
     for path in package_dir.rglob("*.py"):
-        parts = [ROOT, *path.relative_to(package_dir).with_suffix("").parts]
+        parts = [root, *path.relative_to(package_dir).with_suffix("").parts]
         if all(part.isidentifier() for part in parts):
             if parts[-1] == "__init__":
                 files[".".join(parts[:-1])] = path  # a package hides a module of the same name
@@ -132,7 +135,7 @@ class _Linker:
         elif len(choices) > 1:
             chosen = definitions[choices[-1]]
             definitions[place] = Definition(chosen.kind, chosen.fingerprint, choices=choices)
-        elif targets and (binding.lazy or len(branches) == 1 or not is_within(targets[0].module, ROOT)):
+        elif targets and (binding.lazy or len(branches) == 1 or not is_within(targets[0].module, self._snapshot.root)):
             return self._enter_import(place, binding, (choices or targets)[0])
         elif targets or binding.lazy:
             # Its branches import different things, or its origin is computed: no one place can stand for it.
@@ -179,7 +182,7 @@ class _Linker:
             name = parts.pop(0)
             place = self._denote(Place(module, name)) if name in self._names(module) else None
         for index, part in enumerate(parts):
-            if place and not is_within(place.module, ROOT):
+            if place and not is_within(place.module, self._snapshot.root):
                 *outside, name = filter(None, [*place, *parts[index:]])
                 return Place(".".join(outside), name)
             if place is None or place.name:

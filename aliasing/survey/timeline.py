@@ -13,7 +13,7 @@ from aliasing.survey.facts import Changes
 from aliasing.survey.match import Matches, match
 from aliasing.survey.overrides import Overrides
 from aliasing.survey.returns import returned_to
-from aliasing.survey.snapshot import ROOT, Definition, Snapshot, is_within
+from aliasing.survey.snapshot import Definition, Snapshot, is_within
 
 #: Kernels and scripts. Nobody imports through them, or through models, and those have most of the import statements.
 _LEAF = re.compile(r"vllm\.(third_party|benchmarks)\.|.*\.(ops|kernels)\.")
@@ -98,14 +98,14 @@ class Timeline:
 
     def _kinds(self, new: Snapshot) -> dict[_Slot, str]:
         kinds = {(Place(module), False): kind for module, kind in new.modules.items()}
-        for package, _, child in (module.rpartition(".") for module in new.modules if module != ROOT):
+        for package, _, child in (module.rpartition(".") for module in new.modules if module != new.root):
             kinds[Place(package, child), True] = SUBMODULE
         kinds.update(((place, False), definition.kind) for place, definition in new.definitions.items())
         leaves = {module for module in new.modules if _LEAF.match(module) or is_model_file(module)}
         broad = {module for module, kind in new.modules.items() if kind == "package" or module not in leaves}
         for place, target in new.imports.items():
             if (
-                (place.module in broad and is_within(target.module, ROOT))
+                (place.module in broad and is_within(target.module, new.root))
                 or place in new.offered
                 or (place, False) in self._open
                 or place in self.overrides.imports

@@ -25,14 +25,14 @@ def write_catalog(
 ) -> None:
     """Write into ``data_dir``, or over the shipped files if that is None."""
     periods = timeline.periods()
-    _write(data_dir, "api", format_history(versions, timeline.facts()))
-    _write(data_dir, "fingerprints", _format_definitions(timeline.definitions()))
-    _write(data_dir, "lineages", rows.format_periods(periods))
-    _write(data_dir, "losses", format_losses(versions, periods))
-    _write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
+    write(data_dir, "api", format_history(versions, timeline.facts()))
+    write(data_dir, "fingerprints", _format_definitions(timeline.definitions()))
+    write(data_dir, "lineages", rows.format_periods(periods))
+    write(data_dir, "losses", format_losses(versions, periods))
+    write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
     catalog = Catalog(str(path_of(data_dir, "homes").parent))
-    _write(data_dir, "homes", format_homes(catalog))
-    _write(data_dir, "changed", format_changed(catalog, tree_of))
+    write(data_dir, "homes", format_homes(catalog))
+    write(data_dir, "changed", format_changed(catalog, tree_of))
 
 
 def _format_definitions(definitions: Mapping[Link, Definition]) -> Iterator[str]:
@@ -51,5 +51,5 @@ def _encode(number: int) -> str:
     return base64.b64encode(number.to_bytes((number.bit_length() + 7) // 8, "big")).decode()
 
 
-def _write(data_dir: Path | None, title: str, lines: Iterable[str]) -> None:
+def write(data_dir: Path | None, title: str, lines: Iterable[str]) -> None:
     write_atomically(path_of(data_dir, title), (rows.header(title) + "".join(lines)).encode())
