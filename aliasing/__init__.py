@@ -37,9 +37,9 @@ def _session() -> "Session":
     return SESSION
 
 
-def _wake() -> None:
+def _wake(package: str = "vllm") -> None:
     if _hook.HOOK in sys.meta_path:
-        _session().start()
+        _session().start(package)
 
 
 def install() -> None:
@@ -52,6 +52,8 @@ def install() -> None:
     _hook.HOOK.enter(_wake)
     if "vllm" in sys.modules or "aliasing.session" in sys.modules:
         _wake()
+    elif any(map(_hook.is_transformers_5, getattr(sys.modules.get("transformers"), "__path__", ()))):
+        _wake("transformers")
 
 
 def uninstall() -> None:

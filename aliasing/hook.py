@@ -29,12 +29,20 @@ def import_machinery(function: "_Function") -> "_Function":
     return function
 
 
+def is_transformers_5(directory: str) -> bool:
+    """Or a later one. transformers 4 is left wholly alone."""
+    import os
+
+    return os.path.exists(os.path.join(directory, "tokenization_utils_tokenizers.py"))
+
+
 class ImportHook:
     """Passes imports from watched packages on to ``delegate``, which is loaded when the first of them runs."""
 
     def __init__(self) -> None:
         self.delegate: Delegate | None = None
-        self.wake: Callable[[], None] = lambda: None
+        #: Called with the name of a watched package, before that runs.
+        self.wake: Callable[[str], None] = lambda package: None
         self._roots: set[str] = set()
         #: The modules whose loader we have wrapped.
         self.seen: set[str] = set()
@@ -44,7 +52,7 @@ class ImportHook:
         self._asking: set[tuple[int, str]] = set()
         self.watch("vllm")
 
-    def enter(self, wake: "Callable[[], None]") -> None:
+    def enter(self, wake: "Callable[[str], None]") -> None:
         self.wake = wake
         sys.meta_path.insert(0, self)
 
@@ -63,6 +71,10 @@ class ImportHook:
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
+        if name == "transformers" and not self.watches(name) and (get_ident(), name) not in self._asking:
+            spec = self.find_elsewhere(name, path, target)
+            if any(map(is_transformers_5, (spec and spec.submodule_search_locations) or ())):
+                self.watch(name)
         if not self._first <= name < self._last or not self.watches(name) or (get_ident(), name) in self._asking:
             if "vllm" in sys.modules and sys.meta_path[0] is not self._front:
                 self._overtake()
@@ -124,7 +136,7 @@ class _WatchedLoader:
     def create_module(self, spec: "ModuleSpec") -> "ModuleType | None":
         self._hook.seen.add(spec.name)
         if "." not in spec.name or self._hook.was_passed_over:
-            self._hook.wake()
+            self._hook.wake(spec.name.partition(".")[0])
         if type(self._loader) is SourceFileLoader and self._spec.loader is self:  # It leaves this step to importlib.
             return None
         from importlib.util import module_from_spec
@@ -146,7 +158,10 @@ class _WatchedLoader:
         try:
             self._loader.exec_module(module)
             if self._hook.delegate is not None:
-                self._hook.delegate.loaded(module)
+                # A lazy package, as transformers' are, has put another module in its place.
+                heir = sys.modules.get(self._spec.name)
+                is_replaced = isinstance(heir, type(sys)) and heir.__name__ == self._spec.name
+                self._hook.delegate.loaded(heir if heir and is_replaced else module)
         except BaseException:
             if self._hook.delegate is not None:
                 self._hook.delegate.failed(module)

@@ -21,6 +21,8 @@ _NOT_THE_CALLER = {
     "vllm",
     "pydantic",
     "torch",
+    "transformers",
+    "huggingface_hub",
 }
 
 _Function = TypeVar("_Function")

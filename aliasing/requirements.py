@@ -34,15 +34,15 @@ class Installed:
         return [name for name in found if _is_inside(path, self._by_name[name], package)]
 
     def requiring_vllm(self) -> list[str]:
-        return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on_vllm(name))
+        return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on("vllm", name))
 
-    def on_vllm(self, name: str) -> list[SpecifierSet]:
-        """One for each extra, or for none, under which the distribution requires vLLM."""
+    def on(self, project: str, name: str) -> list[SpecifierSet]:
+        """One for each extra, or for none, under which the distribution requires ``project``."""
         lines = self._requires[name] or self._by_name[name].requires or ()  # An egg has them in a file of their own.
         found: dict[str, SpecifierSet] = {}
-        for line in (line for line in lines if key(line).startswith("vllm")):
+        for line in (line for line in lines if key(line).startswith(project)):
             for extra in re.findall(r"""extra *== *["'](.*?)["']""", line) or [""]:
-                for specifier in _in_force(line, extra):
+                for specifier in _in_force(project, line, extra):
                     found[extra] = found.get(extra, specifier) & specifier
         always = found.pop("", None)
         return list(found.values()) if always is None else [always]
@@ -79,12 +79,12 @@ def _is_inside(path: str, distribution: Distribution, package: str) -> bool:
     return path.startswith(project or str(distribution.locate_file(package)))
 
 
-def _in_force(line: str, extra: str) -> Iterator[SpecifierSet]:
+def _in_force(project: str, line: str, extra: str) -> Iterator[SpecifierSet]:
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
         requirement = Requirement(line)
     except InvalidRequirement:  # Older installers took what today's do not. It says nothing that can be relied on.
         return
-    if key(requirement.name) == "vllm" and (not requirement.marker or requirement.marker.evaluate({"extra": extra})):
+    if key(requirement.name) == project and (not requirement.marker or requirement.marker.evaluate({"extra": extra})):
         yield requirement.specifier

@@ -9,13 +9,11 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from aliasing import environment, notices, resolvers
-from aliasing.adapting import builtin_patches
+from aliasing import environment, notices, transformers5
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.rules import CatalogRules
 from aliasing.catalog.trees import InstalledTree
-from aliasing.guards.demand import general_rules
 from aliasing.hook import HOOK
 from aliasing.imports.finder import Finder
 from aliasing.imports.locate import is_running, locate, when_finished
@@ -33,7 +31,12 @@ class Session:
     def __init__(self) -> None:
         self._resolver: Resolver | None = None
         self._user_rules = UserRules()
-        self._rules = Chain(self._user_rules, CatalogRules(self.resolver, self._review, _written_for))
+        self._transformers: Resolver | None = None
+        self._rules = Chain(
+            self._user_rules,
+            CatalogRules(self.resolver, self._review, _written_for),
+            transformers5.TransformersRules(lambda: self._transformers),
+        )
         self._finder = Finder(self._rules, self._loaded)
         self._origins: dict[Patch, tuple[object, object]] = {}
         self.tracker = Tracker(self.homes, self._target)
@@ -46,15 +49,25 @@ class Session:
 
     def resolver(self) -> Resolver | None:
         if self._resolver is None and (tree := InstalledTree.find()):
+            from aliasing import resolvers
+
             self._resolver = resolvers.for_install(tree)
         return self._resolver
 
-    def start(self) -> None:
+    def start(self, package: str = "vllm") -> None:
         """Runs at activation, and before each watched package does: only then is it sure where that package is."""
-        if (directory := InstalledTree.directory_on_path()) != self._wired_for:
+        if package != transformers5.ROOT and (directory := InstalledTree.directory_on_path()) != self._wired_for:
+            from aliasing.adapting import builtin_patches  # A process that uses only transformers needs neither.
+            from aliasing.guards.demand import general_rules
+
             self._resolver, self._wired_for = None, directory
             ORIGINS.use(self.resolver())
-            self.tracker.set_builtin([*builtin_patches(self.resolver()), general_rules(self.resolver())])
+            self.tracker.set_builtin("vllm", [*builtin_patches(self.resolver()), general_rules(self.resolver())])
+        if self._transformers is None and (package == transformers5.ROOT or transformers5.ROOT in sys.modules):
+            self._transformers = transformers5.resolver_for(InstalledTree.find(transformers5.ROOT))
+            if self._transformers:
+                HOOK.watch(transformers5.ROOT)
+                self.tracker.set_builtin(transformers5.ROOT, transformers5.patches())
         if not self.active or HOOK.was_passed_over:
             HOOK.delegate, HOOK.was_passed_over = self._finder, False
             self._serve_loaded()
@@ -64,7 +77,7 @@ class Session:
         HOOK.delegate = None
         self.tracker.undo_builtin()
         self._finder.withdraw()
-        self._resolver, self._wired_for = None, ""
+        self._resolver, self._transformers, self._wired_for = None, None, ""
 
     def alias(self, old: str, new: str) -> None:
         for module in self._user_rules.add(old, new):

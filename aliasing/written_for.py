@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aliasing import environment
 from aliasing.catalog.resolver import Resolver
+from aliasing.catalog.store import Catalog
 from aliasing.imports.locate import locate
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ VARIABLE = "ALIASING_WRITTEN_FOR"
 RELAYS = frozenset({"asyncio", "concurrent", "multiprocessing", "ray", "threading"})
 
 # Ray is optional, and passes vLLM's own calls on to its workers.
-_ALWAYS_CURRENT = frozenset({"vllm", "aliasing", "ray", *sys.stdlib_module_names}) - {"__main__"}
+_ALWAYS_CURRENT = frozenset({"vllm", "transformers", "aliasing", "ray", *sys.stdlib_module_names}) - {"__main__"}
 
 
 class Origin(NamedTuple):
@@ -55,6 +56,10 @@ class Origins:
     def use(self, resolver: Resolver | None) -> None:
         self.resolver, self._found, self._doubts = resolver, {}, {}
         vars(self).pop("installed", None)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.resolver.catalog if self.resolver else Catalog()
 
     @functools.cached_property
     def installed(self) -> "Installed":
@@ -93,6 +98,10 @@ class Origins:
             self._found[package, setting] = self._find(package)
         return self._found[package, setting]
 
+    def is_set_for(self, package: str) -> bool:
+        """Whether the variable names this package."""
+        return self._set_for(package, *self.names_of(package)) is not None
+
     def for_all(self) -> Origin:
         return self._set_for("") or Origin("", "")
 
@@ -103,13 +112,16 @@ class Origins:
             frame = frame.f_back
         return self.of(frame.f_globals) if frame else self.for_all()
 
+    def names_of(self, package: str) -> list[str]:
+        """The distributions that install it."""
+        return self.installed.distributions_of(package, _path_of(package)) if package != "__main__" else []
+
     def _find(self, package: str) -> Origin:
-        if self.resolver is None:
-            return _OURS
         path = _path_of(package) if package != "__main__" else ""
-        if path.startswith(f"{getattr(self.resolver.tree, 'directory', '?')}{os.sep}"):  # vLLM ships some libraries.
+        tree = self.resolver and self.resolver.tree
+        if path.startswith(f"{getattr(tree, 'directory', '?')}{os.sep}"):  # vLLM ships some libraries.
             return _OURS
-        names = self.installed.distributions_of(package, path) if package != "__main__" else []
+        names = self.names_of(package)
         if names and self.installed.needed_by_vllm.issuperset(names):
             return _OURS
         found = self._set_for(package, *names) or self._set_for("") or self._required_by(names)
@@ -118,23 +130,25 @@ class Origins:
     def _set_for(self, *names: str) -> Origin | None:
         settings = {_plain(name): text for name, text in environment.written_for().items()}
         text = next((settings[name] for name in map(_plain, names) if name in settings), None)
-        if text is None or self.resolver is None:
+        if text is None:
             return None
         try:
-            release = CURRENT if text == CURRENT else self.resolver.catalog.release_named(text)
+            release = CURRENT if text == CURRENT else self.catalog.release_named(text)
         except LookupError as error:
             if text not in self.said:
                 self.said.add(text)
                 environment.say(f"{VARIABLE}: {error}; ignoring it")
             return None
-        return Origin("", CURRENT if self.resolver.position[:2] == (release, True) else release, f"{VARIABLE} says so")
+        is_installed = self.resolver and self.resolver.position[:2] == (release, True)
+        return Origin("", CURRENT if is_installed else release, f"{VARIABLE} says so")
 
     def _required_by(self, names: list[str]) -> Origin | None:
         """The nearest release that the requirement admits, unless it admits the installed one."""
-        assert self.resolver is not None
+        if self.resolver is None:
+            return None
         catalog, now = self.resolver.catalog, self.resolver.catalog.rank(self.resolver.position.release)
         for name in names:
-            specifiers = self.installed.on_vllm(name)
+            specifiers = self.installed.on("vllm", name)
             admitted = [each.version for each in catalog.releases if any(each.version in one for one in specifiers)]
             if distances := {release: abs(catalog.rank(release) - now) for release in admitted}:
                 release = min(distances, key=distances.__getitem__)

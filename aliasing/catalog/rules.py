@@ -18,7 +18,7 @@ _UNTOUCHED = "vllm.envs"
 
 
 class CatalogRules:
-    """``resolver`` gives the one for the installed vLLM, or None if there is none. ``review`` is as in Rules.
+    """``resolver`` gives the one for the installed ``root`` package, if there is one. ``review`` is as in Rules.
 
     ``written_for`` gives the release of the code that is asking, or nothing.
     """
@@ -28,13 +28,15 @@ class CatalogRules:
         resolver: Callable[[], Resolver | None],
         review: Callable[[str, str, str], None],
         written_for: Callable[[], str] = str,
+        root: str = "vllm",
     ) -> None:
+        self._root = root
         self._written_for = written_for
         self._resolver = resolver
         self._review = review
 
     def _resolver_for(self, name: str) -> Resolver | None:
-        return self._resolver() if name.partition(".")[0] == "vllm" and not environment.excludes(name) else None
+        return self._resolver() if name.partition(".")[0] == self._root and not environment.excludes(name) else None
 
     def module(self, module: str) -> Moved | Split | Gone | None:
         resolver = self._resolver_for(module)
@@ -91,7 +93,7 @@ class CatalogRules:
         return resolver.successors(module) if resolver else []
 
     def loss(self, module: str, namespace: Mapping[str, object]) -> Loss:
-        resolver = self._resolver() if module.partition(".")[0] == "vllm" and module != _UNTOUCHED else None
+        resolver = self._resolver() if module.partition(".")[0] == self._root and module != _UNTOUCHED else None
         if resolver is None:
             return "nothing"
         release, known, _ = resolver.position
@@ -124,7 +126,6 @@ def _gone(answer: Resolution, resolver: Resolver) -> Gone | None:
         return None
     if answer.lineage:
         return Gone(why_missing(answer, resolver))
-    later = resolver.catalog.periods(answer.place)
-    return (
-        Gone(f"{answer.place} came in vLLM {later[0].first} (this is vLLM {resolver.tree.version}).") if later else None
-    )
+    later, title = resolver.catalog.periods(answer.place), resolver.catalog.title
+    now = f"(this is {title} {resolver.tree.version})"
+    return Gone(f"{answer.place} came in {title} {later[0].first} {now}.") if later else None

@@ -27,6 +27,7 @@ class LostNames:
         self.deleted: set[str] = set()
         #: For the old names of a module that moved whole. An import that finds one in ``sys.modules`` asks no finder.
         self.reviews: list[Callable[[], None]] = []
+        self._lazy: Any = None  # the module's own __getattr__, or else that of its class
         self._own: Any = None
         self._no_path = f"module {module.__name__!r} has no attribute '__path__'"
 
@@ -35,6 +36,7 @@ class LostNames:
         namespace = vars(self.module)
         if namespace.get("__getattr__") is not self:
             self._own = namespace.get("__getattr__")
+            self._lazy = self._own or getattr(self.module, "__getattr__", None)
             namespace["__getattr__"] = self
 
     def detach(self) -> None:
@@ -46,9 +48,9 @@ class LostNames:
                 namespace["__getattr__"] = self._own
 
     def __call__(self, name: str) -> Any:
-        if self._own is not None:
+        if self._lazy is not None:
             try:
-                return self._own(name)
+                return self._lazy(name)
             except AttributeError as error:
                 found = None if error.name not in (None, name) else self.find(name)
                 if found is None:

@@ -74,9 +74,10 @@ class Tracker:
     def add(self, patch: Patch) -> None:
         self.patches.append(patch)
 
-    def set_builtin(self, patches: list[Patch]) -> None:
-        self.undo_builtin()
-        self.patches = [*patches, *(patch for patch in self.patches if not patch.builtin)]
+    def set_builtin(self, package: str, patches: list[Patch]) -> None:
+        """In place of the built-in patches that ``package`` had."""
+        self.undo_builtin(package)
+        self.patches = [*patches, *(patch for patch in self.patches if not _is_builtin(patch, package))]
 
     def refresh(self) -> None:
         """Work out afresh which modules each patch waits for, and apply those whose module is here."""
@@ -113,10 +114,10 @@ class Tracker:
         finally:
             self._finishing.remove(name)
 
-    def undo_builtin(self) -> None:
+    def undo_builtin(self, package: str = "") -> None:
         self._deferred.clear()
         for patch in reversed(self.patches):
-            if patch.builtin:
+            if _is_builtin(patch, package):
                 self._reset(patch)
                 patch.edits.undo()
 
@@ -178,3 +179,7 @@ class Tracker:
             patch.state, patch.reason = "failed", f"{type(error).__name__}: {error}"
             if patch.requested() or not isinstance(error, _SHAPE_ERRORS):
                 raise
+
+
+def _is_builtin(patch: Patch, package: str) -> bool:
+    return patch.builtin and package in ("", patch.module.partition(".")[0])

@@ -89,15 +89,15 @@ def _take_old(config: Any, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _override(config: Any, old: Mapping[str, Any]) -> None:
-    from aliasing.adapters.models import rope_config
+    from aliasing.adapters.transformers import rope
 
     notices.legacy_use(f"hf_overrides[{min(old)!r}]", "hf_overrides['rope_parameters']")
     if not getattr(config, "rope_parameters", None):
         config = config.get_text_config()
     parameters = copy.deepcopy(getattr(config, "rope_parameters", None)) or {}
-    settings = parameters[rope_config.GLOBAL_LAYERS] if rope_config.is_by_layer(parameters) else parameters
+    settings = parameters[rope.GLOBAL_LAYERS] if rope.is_by_layer(parameters) else parameters
     if "rope_scaling" in old:
-        kept = {key: settings[key] for key in rope_config.OWN_ATTRIBUTES if key in settings}
+        kept = {key: settings[key] for key in rope.OWN_ATTRIBUTES if key in settings}
         settings.clear()
         settings.update({**kept, **(old["rope_scaling"] or {"rope_type": "default"})})
         config.rope_scaling = copy.deepcopy(old["rope_scaling"])

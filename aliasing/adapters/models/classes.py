@@ -68,9 +68,9 @@ def _adapt_class(cls: type, edits: Edits) -> type:
 
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        from aliasing.adapters.models import rope_config
+        from aliasing.adapters.transformers import rope
 
-        with rope_config.restored(scaling_too=is_old):
+        with rope.for_model_file(is_old=is_old):
             init(self, *args, **kwargs)
         kinds = {type(part) for part in self.modules()}
         if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:

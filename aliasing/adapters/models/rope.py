@@ -12,8 +12,8 @@ from typing import Any
 
 from vllm.model_executor.layers import rotary_embedding
 
-from aliasing import notices
-from aliasing.adapters.models import rope_config
+from aliasing import environment, notices
+from aliasing.adapters.transformers import rope as rope_config
 from aliasing.patching.callees import accepted_keywords
 from aliasing.plan.change import Arguments, Derived
 
@@ -31,7 +31,7 @@ def parameters(value: Any, old: Arguments) -> Arguments:
     if factor < 1:
         width = int(width * factor)
     # Unless the config had its old attributes, the caller fell back on defaults, and the truth is in the dict.
-    trusted = "base" in old and rope_config.is_restored()
+    trusted = "base" in old and rope_config.is_for_model_file() and not environment.excludes("transformers")
     if width == head_size and not trusted:
         width = int(width * settings.get("partial_rotary_factor", 1.0))
     if "base" in old:

@@ -1,0 +1,1 @@
+"""What transformers 4 had and did, for the callers that ``aliasing.eras`` says were written for it."""
