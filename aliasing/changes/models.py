@@ -83,6 +83,7 @@ quantization = declare(f"{_LAYERS}.quantization.base_config:QuantizationConfig",
 quantization.of("attribute").translate("get_cache_scale", "0.22.1", "get_cache_scale_mapper", by_hook=True)
 
 experts = declare(f"{_LAYERS}.fused_moe.layer:FusedMoE", "model_files", {"": "models.weights:adapt_experts"})
+declare(experts.path, "model_files", {"": "models.expert_members:forward_members"})
 _example = "FusedMoE.make_expert_params_mapping('w1', 'w2', 'w3', 2)"
 _new = "fused_moe_make_expert_params_mapping(model, …)"
 experts.of("attribute").translate("make_expert_params_mapping", "0.23.0", _new, by_hook=True, example=_example)

@@ -1,0 +1,60 @@
+"""``FusedMoE`` was one layer. It is now a runner, whose ``routed_experts`` has the weights and most of the members."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from aliasing import eras, notices
+from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.wrappers import Function, wrap_method, wraps
+
+
+@notices.untraced
+def _is_served(name: str) -> bool:
+    """vLLM finds the layers that hold weights by asking each module for such members."""
+    if eras.caller() in ("vllm", "torch"):
+        return False
+    notices.legacy_use(f"FusedMoE.{name}", f"routed_experts.{name}")
+    return True
+
+
+class _Forwarded:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, runner: Any, owner: type | None = None) -> Any:
+        name = self._name
+        if runner is not None and name in runner.__dict__:
+            return runner.__dict__[name]
+        if runner is None or name in runner._modules or not _is_served(name):
+            raise AttributeError(name)
+        return getattr(_holder(runner, name), name)
+
+    def __set__(self, runner: Any, value: Any) -> None:
+        if "routed_experts" in runner._modules and self._name not in vars(runner) and _is_served(self._name):
+            setattr(_holder(runner, self._name), self._name, value)
+        else:
+            vars(runner)[self._name] = value
+
+
+def _holder(runner: Any, name: str) -> Any:
+    experts = runner.routed_experts
+    return experts if hasattr(experts, name) else runner.moe_config
+
+
+def forward_members(found: Found, edits: Edits) -> None:
+    runner = getattr(found.module, "MoERunner", None)
+    if isinstance(found.value, type) or runner is None:
+        raise NotNeeded("this vLLM's FusedMoE is still one layer")
+
+    def wrap(init: Function) -> Function:
+        @wraps(init)
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            init(self, *args, **kwargs)
+            for name in {*dir(self.routed_experts), *dir(self.moe_config)} - set(dir(self)):
+                if not name.startswith("__"):
+                    edits.set(runner, name, _Forwarded(name))
+
+        return __init__
+
+    wrap_method(runner, "__init__", edits, wrap)

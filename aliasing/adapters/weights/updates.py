@@ -1,0 +1,152 @@
+"""After a model's ``load_weights``, the engine holds those weights, or it has raised.
+
+What vLLM does to a layer after loading is found by looking at the layer before and after, not from a list of kernels.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Collection
+from types import FrameType
+from typing import Any
+
+import torch
+
+from aliasing.adapters.weights import experts, layouts
+from aliasing.patching.edits import Edits, Found
+from aliasing.patching.wrappers import wraps
+from aliasing.written_for import CURRENT, ORIGINS
+
+_SAMPLES, _STEP = 512, 2_654_435_761  # A prime step does not fall in with any layout's blocks.
+_CONVERTS = re.compile("process_weights_after_loading|layerwise_reload|start_reload")
+
+
+def watch_conversion(found: Found, edits: Edits) -> None:
+    convert = found.value
+
+    @wraps(convert)
+    def process_weights_after_loading(model: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(vars(model).get("load_weights"), _Updates) or not hasattr(model, "load_weights"):
+            return convert(model, *args, **kwargs)
+        from vllm import config
+
+        current = getattr(config, "get_current_vllm_config_or_none", config.get_current_vllm_config)
+        layers = {
+            name: each for name, each in model.named_modules() if "quant_method" in {**vars(each), **each._modules}
+        }
+        before = {name: _glance(layer) for name, layer in layers.items()}
+        twins = {name: layouts.stand_in(layer) for name, layer in layers.items() if _is_plain_experts(layer)}
+        result = convert(model, *args, **kwargs)
+        updates, learned = _Updates(model, current()), dict[Any, Any]()
+        for name, layer in layers.items():
+            after = _glance(layer)
+            changed = {key for key, glance in before[name].items() if after.get(key) != glance}
+            if name in twins and (changed or len(set(after["w2_weight"][-1])) <= 2):  # Even weights would hide it.
+                updates.loaders[name] = experts.Loader(layer, twins[name], updates.config, learned)
+                updates.loaders[name].install()
+                changed -= set(layouts.PARAMETERS)
+            if changed or getattr(layer.quant_method, "uses_meta_device", False):
+                updates.converted[name] = type(layer.quant_method).__name__
+        if updates.loaders or updates.converted or updates.deriving:
+            model.load_weights = updates
+        return result
+
+    edits.rebind(*found, process_weights_after_loading)
+
+
+def _is_plain_experts(layer: Any) -> bool:
+    kinds = {base.__name__ for base in type(layer.quant_method).__mro__}
+    return "UnquantizedFusedMoEMethod" in kinds and "w2_weight" in layer._parameters and not layer.w2_weight.is_meta
+
+
+def _glance(layer: Any) -> dict[str, tuple[Any, ...]]:
+    """Enough of each weight to tell that it was converted. Attention has only single numbers, and is passed over."""
+    own = dict(layer.named_parameters(recurse=False))
+    if all(each.numel() == 1 for each in own.values()):
+        return {}
+    return {name: (each.shape, each.stride(), each.dtype, _sample(each.data)) for name, each in own.items()}
+
+
+def _sample(weight: Any) -> bytes:
+    if weight.is_meta or type(weight) is not torch.Tensor or not weight.is_contiguous() or not weight.numel():
+        return b""
+    places = torch.arange(_SAMPLES, device=weight.device) * _STEP % weight.numel()
+    return bytes(weight.view(-1).view(torch.uint8).view(weight.numel(), -1)[places].flatten().tolist())
+
+
+class _Updates:
+    """Takes the place of one model's ``load_weights``."""
+
+    def __init__(self, model: Any, config: Any) -> None:
+        self.model, self.config, self._own = model, config, vars(model).get("load_weights")
+        self.loaders: dict[str, experts.Loader] = {}
+        #: The layers whose conversion cannot be repeated, with the name of what converted each.
+        self.converted: dict[str, str] = {}
+        #: For each layer that keeps something that it computed from weights, the name that those weights lie under.
+        self.deriving = [(name.rpartition(".")[0], each) for name, each in model.named_modules() if _derives(each)]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        load = self._own or type(self.model).load_weights.__get__(self.model)
+        calls = {name: loader.calls for name, loader in self.loaders.items()}
+        try:
+            loaded = load(*args, **kwargs)
+        except (AssertionError, IndexError, RuntimeError) as error:
+            if self.converted and not _caller_converts():
+                raise RuntimeError(f"{error!r}. {self._refusal(next(iter(self.converted)))}") from error
+            raise
+        # Without LoRA's wrappers, which came after the names here were taken.
+        names = [name.replace(".base_layer", "") for name in loaded] if isinstance(loaded, Collection) else None
+        layers = {name.rpartition(".")[0] for name in names or ()}
+        spoiled = list(self.converted if names is None else layers & self.converted.keys())
+        for name in names or ():
+            layer = name.rpartition(".")[0]
+            layer = layer if layer in calls else f"{layer}.routed_experts"
+            if name.endswith(layouts.PARAMETERS) and layer in calls and self.loaders[layer].calls == calls[layer]:
+                spoiled.append(layer)  # The model wrote to it without its loader.
+        if spoiled and not _caller_converts():
+            raise RuntimeError(self._refusal(spoiled[0]))
+        for above, layer in self.deriving:
+            scope = above.removesuffix(".mla_attn") + "."
+            if (names is None or any(name.startswith(scope) for name in names)) and not _caller_converts():
+                _derive_again(layer, self.config)
+        return loaded
+
+    def _refusal(self, layer: str) -> str:
+        return (
+            f"vLLM converted {layer} for its kernel ({self.converted.get(layer, 'experts')}) after loading it, so "
+            "load_weights cannot update it, and this engine's weights are now unsound. Start the engine without "
+            "quantization, or update it with the worker's reload_weights(weights_iterator=…)."
+        )
+
+
+def _derives(layer: Any) -> bool:
+    is_latent = "kv_b_proj" in layer._modules and hasattr(layer, "process_weights_after_loading")
+    return is_latent or bool(vars(layer).get("_fse_fuse_gate"))
+
+
+def _derive_again(layer: Any, config: Any) -> None:
+    from vllm.config import set_current_vllm_config
+
+    if "kv_b_proj" in layer._modules:
+        with set_current_vllm_config(config):
+            layer.process_weights_after_loading(config.model_config.dtype)
+    elif layer._combined_gate_weight is not None:
+        layer._combined_gate_weight.data.copy_(torch.cat([layer.gate.weight, layer.shared_expert_gate.weight]))
+
+
+def _caller_converts() -> bool:
+    """Whether ``load_weights`` was called by current code, or by code that has the weights converted afterwards."""
+    frame: FrameType | None = sys._getframe(2)
+    if (
+        frame
+        and ORIGINS.of(frame.f_globals).release == CURRENT
+        and not frame.f_globals["__name__"].startswith("aliasing")
+    ):
+        return True
+    while frame:
+        names = " ".join((*frame.f_code.co_names, *frame.f_globals))
+        if not ORIGINS.of(frame.f_globals).is_vllms and _CONVERTS.search(names):
+            return True
+        frame = frame.f_back
+    return False
