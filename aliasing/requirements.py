@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlparse
 
 if TYPE_CHECKING:  # Only a package that requires vLLM pays for importing it.
+    from packaging.requirements import Requirement
     from packaging.specifiers import SpecifierSet
 
 
@@ -33,6 +34,16 @@ class Installed:
         found = (name for name, distribution in self._by_name.items() if _installs(distribution, package))
         return [name for name in found if _is_inside(path, self._by_name[name], package)]
 
+    def names(self) -> list[str]:
+        return sorted(self._by_name)
+
+    def version(self, name: str) -> str:
+        return (self._by_name[name].version or "") if name in self._by_name else ""
+
+    def required_by(self, name: str) -> Iterator[Requirement]:
+        """Without its extras."""
+        return (each for line in self._by_name[name].requires or () for each in _in_force(line, ""))
+
     def requiring_vllm(self) -> list[str]:
         return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on("vllm", name))
 
@@ -42,17 +53,21 @@ class Installed:
         found: dict[str, SpecifierSet] = {}
         for line in (line for line in lines if key(line).startswith(project)):
             for extra in re.findall(r"""extra *== *["'](.*?)["']""", line) or [""]:
-                for specifier in _in_force(project, line, extra):
+                for specifier in (each.specifier for each in _in_force(line, extra) if key(each.name) == project):
                     found[extra] = found.get(extra, specifier) & specifier
         always = found.pop("", None)
         return list(found.values()) if always is None else [always]
 
     @functools.cached_property
+    def engines(self) -> set[str]:
+        """A hardware build has another name, and may stand beside an empty "vllm"."""
+        builds = {name for name, each in self._by_name.items() if name.startswith("vllm") and _installs(each, "vllm")}
+        return builds | (self._by_name.keys() & {"vllm"})
+
+    @functools.cached_property
     def needed_by_vllm(self) -> set[str]:
         """Directly or not. Its extras are left out: they name trainers' and users' libraries too."""
-        # A hardware build has another name, and may stand beside an empty "vllm".
-        found = {name for name, each in self._by_name.items() if name.startswith("vllm") and _installs(each, "vllm")}
-        found |= self._by_name.keys() & {"vllm"}
+        found = set(self.engines)
         pending = list(found)
         while pending:
             lines = (line for line in self._requires.get(pending.pop(), ()) if not re.search(r"\bextra\b", line))
@@ -79,12 +94,12 @@ def _is_inside(path: str, distribution: Distribution, package: str) -> bool:
     return path.startswith(project or str(distribution.locate_file(package)))
 
 
-def _in_force(project: str, line: str, extra: str) -> Iterator[SpecifierSet]:
+def _in_force(line: str, extra: str) -> Iterator[Requirement]:
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
         requirement = Requirement(line)
     except InvalidRequirement:  # Older installers took what today's do not. It says nothing that can be relied on.
         return
-    if key(requirement.name) == project and (not requirement.marker or requirement.marker.evaluate({"extra": extra})):
-        yield requirement.specifier
+    if not requirement.marker or requirement.marker.evaluate({"extra": extra}):
+        yield requirement

@@ -71,7 +71,7 @@ _QUIET_AND_LOCAL = {
 
 
 def build(name: str) -> Path:
-    """The folder of an engine, or of "clients". It is built once for each version of its recipe and its pins."""
+    """The folder of an engine, or of a set of clients. It is built once for each version of its recipe and its pins."""
     directory = CACHE / name
     recipe = f"{RECIPES.get(name)} {sys.version_info[:2]} {_pins(name).read_text()}"
     stamp = directory / f".built-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
@@ -81,7 +81,7 @@ def build(name: str) -> Path:
                 raise SystemExit("The test engines need Linux on x86-64, and Python 3.11 to 3.13.")
             print(f"Building {name} in {directory}. This downloads several GB, once.", flush=True)
             shutil.rmtree(directory, ignore_errors=True)
-            if name == "clients":
+            if name not in RECIPES:
                 _uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", directory, "-r", _pins(name))
             else:
                 _build_engine(name, RECIPES[name], directory)
@@ -204,7 +204,9 @@ def run(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("build").add_argument("names", nargs="+", choices=[*RECIPES, "clients"])
+    commands.add_parser("build").add_argument(
+        "names", nargs="+", choices=sorted({*RECIPES, *(each.stem for each in PINS.iterdir())})
+    )
     runner = commands.add_parser("run")
     runner.add_argument("--plain", action="store_true", help="without aliasing")
     runner.add_argument("--timeout", type=float, default=600)

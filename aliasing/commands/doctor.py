@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aliasing import environment, resolvers
 from aliasing.catalog.periods import INSTALLED
@@ -17,6 +18,10 @@ from aliasing.commands.doctor_packages import describe_packages
 from aliasing.commands.pth import pth_path
 from aliasing.errors import CommandError
 from aliasing.patching.tracker import PatchRecord
+from aliasing.requirements import Installed
+
+if TYPE_CHECKING:
+    from aliasing.commands.doctor_conflicts import Violation
 
 JSON_VERSION = 1
 
@@ -39,13 +44,14 @@ class Diagnosis(NamedTuple):
     patches: list[PatchRecord]
     problems: list[str]
     packages: list[dict[str, Any]]
+    requirements: list[Violation]
 
 
 def doctor(as_json: bool) -> int:
     diagnosis = _diagnose()
     if as_json:
-        patches = [record._asdict() for record in diagnosis.patches]
-        print(json.dumps({"version": JSON_VERSION, **diagnosis._asdict(), "patches": patches}, indent=2))
+        tables = {key: [row._asdict() for row in getattr(diagnosis, key)] for key in ("patches", "requirements")}
+        print(json.dumps({"version": JSON_VERSION, **diagnosis._asdict(), **tables}, indent=2))
     else:
         _print(diagnosis)
     return 1 if diagnosis.problems else 0
@@ -63,7 +69,19 @@ def _diagnose() -> Diagnosis:
         if patch.state in ("failed", "overwritten")
     ]
     packages, mistakes = describe_packages()
-    return Diagnosis(fresh["active"], activation, _describe_vllm(), patches, problems + mistakes, packages)
+    vllm, violated = _describe_vllm(), _violations()
+    problems += mistakes + [str(each) for each in violated if each.verdict == "conflict"]
+    if vllm is None:
+        problems.append("vLLM is not installed for this Python")
+    return Diagnosis(fresh["active"], activation, vllm, patches, problems, packages, violated)
+
+
+def _violations() -> list[Violation]:
+    if not find_spec("packaging"):  # vLLM and transformers both require it, so neither is installed.
+        return []
+    from aliasing.commands.doctor_conflicts import violations
+
+    return violations(Installed())
 
 
 def _ask_fresh_interpreter() -> dict[str, Any]:
@@ -132,6 +150,10 @@ def _print(diagnosis: Diagnosis) -> None:
         print(f"  {each['package'] or 'all code'}: {each['release'] or 'not known'}, since {each['source']}")
         if each["restored"]:
             print(f"    restored: {', '.join(each['restored'])}")
+    if diagnosis.requirements:
+        print("\nRequirements that are not met:")
+        for violation in sorted(diagnosis.requirements, key=lambda each: each.verdict):
+            print(f"  {violation.verdict:<11}  {violation}")
     if diagnosis.patches:
         print("\nPatches:" if diagnosis.active else "\nPatches, as they would be if it were active:")
         width = max(len(patch.name) for patch in diagnosis.patches)

@@ -1,0 +1,28 @@
+"""The CPU builds pack dense weights and discard the originals, in every release. On a GPU they stay as they are."""
+
+import torch
+from vllm import EngineArgs
+from vllm.model_executor.layers import utils, vocab_parallel_embedding
+
+
+def leave_unpacked(layer, remove_weight):
+    layer.cpu_linear = torch.nn.functional.linear
+
+
+def create_engine_config(self, *args, create=EngineArgs.create_engine_config, **kwargs):
+    self.enforce_eager, self.dtype, self.enable_sleep_mode = True, "float32", False
+    return create(self, *args, **kwargs)
+
+
+utils.dispatch_cpu_unquantized_gemm = vocab_parallel_embedding.dispatch_cpu_unquantized_gemm = leave_unpacked
+EngineArgs.create_engine_config = create_engine_config
+
+
+class Extension:
+    """As a worker extension, it has a worker import this file."""
+
+    def update(self, path):
+        from safetensors.torch import load_file
+
+        for pair in load_file(path).items():
+            self.model_runner.model.load_weights([pair])
