@@ -1,4 +1,4 @@
-"""Published trainers push weights into an engine. Each case says whether it then agrees with the trainer's own model."""
+"""Published trainers push weights into an engine. Each case says whether it then agrees with their model."""
 
 import asyncio
 import importlib.metadata

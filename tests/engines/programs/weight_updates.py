@@ -1,4 +1,4 @@
-"""An engine starts on random weights and is sent a checkpoint's. Each case says whether it then agrees with transformers."""
+"""An engine on random weights is sent a checkpoint. Each case says whether it then agrees with transformers."""
 
 import os
 import tempfile

@@ -1,0 +1,132 @@
+"""The fields that ``SamplingParams`` has lost travel in its ``extra_args``, until the engine admits the request."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from aliasing.changes.sampling import BEST_OF, KEEP, PROCESSORS, TRUNCATE, carried
+from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.plan.change import Arguments
+
+_STOP_STRINGS = "VLLM_MAX_STOP_STRINGS"
+
+
+class Processors(list[Any]):
+    """A request's logits processors. JSON cannot make one of these, so none ever comes over HTTP."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Processors:
+        return Processors(each.clone() if hasattr(each, "clone") else each for each in self)
+
+
+class Packed(bytes):
+    """The same, pickled by this process for workers in others."""
+
+
+def processors(given: Sequence[Any], arguments: Arguments) -> Arguments:
+    return {f"extra_args.{PROCESSORS}": Processors(given)}
+
+
+def follow_assignment(found: Found, edits: Edits) -> None:
+    """The constructor decides whether a request may read the prefix cache, which holds no log-probabilities."""
+    cls = found.value
+    if "skip_reading_prefix_cache" not in cls.__struct_fields__:
+        raise NotNeeded("this vLLM looks at prompt_logprobs when it schedules a request")
+    slot = cls.prompt_logprobs
+
+    def assign(params: Any, value: Any) -> None:
+        if slot.__get__(params) is None and value is not None:
+            params.skip_reading_prefix_cache = True
+        slot.__set__(params, value)
+
+    edits.set(cls, "prompt_logprobs", property(slot.__get__, assign))
+
+
+def allow_stop_strings(found: Found, edits: Edits) -> None:
+    """vLLM's default is 4. It stays a limit, and the variable still sets it."""
+    table = found.module.environment_variables
+    if (own := table.get(_STOP_STRINGS)) is None:
+        raise NotNeeded("this vLLM takes any number of stop strings")
+    table[_STOP_STRINGS] = lambda: own() if _STOP_STRINGS in os.environ else 256
+    edits.on_undo(lambda: table.update({_STOP_STRINGS: own}))
+
+
+def admit(found: Found, edits: Edits) -> None:
+    def wrap(process: Function) -> Function:
+        @wraps(process)
+        def process_inputs(self: Any, request_id: str, prompt: Any, params: Any, *args: Any, **kwargs: Any) -> Any:
+            if hasattr(params, "extra_args"):
+                if params.extra_args:
+                    prompt, params = _truncated(prompt, params), _unloaded(params)
+                if params.stop or params.stop_token_ids:
+                    params = _with_stops(params, self.model_config.get_vocab_size())
+            return process(self, request_id, prompt, params, *args, **kwargs)
+
+        return process_inputs
+
+    wrap_method(found.value, "process_inputs", edits, wrap)
+
+
+def _truncated(prompt: Any, params: Any) -> Any:
+    """The call has cut all its prompts to the longest limit. This is the request's own."""
+    limit = carried(params, TRUNCATE) or 0
+    if isinstance(limit, int) and limit > 0 and isinstance(prompt, dict) and prompt.get("type") == "token":
+        return {**prompt, "prompt_token_ids": prompt["prompt_token_ids"][-limit:]}
+    return prompt
+
+
+def _unloaded(params: Any) -> Any:
+    if PROCESSORS in params.extra_args and not isinstance(params.extra_args[PROCESSORS], Processors | Packed):
+        raise ValueError(f"{PROCESSORS} is reserved. Logits processors can be given only from Python.")
+    params = widened(params)
+    if type(packed := params.extra_args.get(PROCESSORS)) is Packed:
+        params = copy.copy(params)
+        params.extra_args = {**params.extra_args, PROCESSORS: bytes(packed)}
+    return params
+
+
+def _with_stops(params: Any, size: int) -> Any:
+    """Stops may have been assigned since the constructor looked at them. An id of another model's never matched."""
+    stop = [params.stop] if isinstance(params.stop, str) else params.stop or []
+    ids = [each for each in params.stop_token_ids or () if each < size]
+    held = 0 if params.include_stop_str_in_output else max(map(len, stop), default=1) - 1
+    is_settled = (stop, ids, held) == (params.stop, params.stop_token_ids, params.output_text_buffer_length)
+    if is_settled and params._all_stop_token_ids.issuperset(ids):
+        return params
+    params = copy.copy(params)
+    params.stop, params.stop_token_ids, params.output_text_buffer_length = stop, ids, held
+    params._all_stop_token_ids = set(ids)
+    return params
+
+
+def widened(params: Any) -> Any:
+    """Parameters that sample ``best_of`` sequences, and say how many of them to keep."""
+    best_of = carried(params, BEST_OF)
+    if not isinstance(best_of, int) or best_of <= params.n:
+        return params
+    params = copy.copy(params)
+    params.extra_args = {**params.extra_args, KEEP: [params.n, params.logprobs is not None]}
+    params.n, params.logprobs = best_of, params.logprobs or 0
+    params.output_kind = type(params.output_kind).FINAL_ONLY
+    params._verify_args()
+    return params
+
+
+def keep_the_best(found: Found, edits: Edits) -> None:
+    def wrap(get: Function) -> Function:
+        @wraps(get)
+        def get_outputs(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = get(self, *args, **kwargs)
+            if result[-1] and isinstance(keep := carried(self.sampling_params, KEEP), list):
+                outputs = sorted(result[-2], key=lambda each: -(each.cumulative_logprob or 0))[: keep[0]]
+                for index, each in enumerate(outputs):
+                    each.index, each.logprobs = index, each.logprobs if keep[1] else None
+                return (*result[:-2], outputs, True)
+            return result
+
+        return get_outputs
+
+    wrap_method(found.value, "get_outputs", edits, wrap)

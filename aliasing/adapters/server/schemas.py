@@ -1,0 +1,54 @@
+"""Adds a validator or a serializer to a pydantic model that has been built."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pydantic
+
+from aliasing.patching.edits import Edits
+
+Data = dict[str, Any]
+
+
+def amend(
+    cls: Any, edits: Edits, read: Callable[[Data], Data] | None = None, write: Callable[[Any, Data], None] | None = None
+) -> None:
+    """``read`` sees the input before vLLM's validators do, and ``write`` the output after its serializer."""
+    decorators = cls.__pydantic_decorators__
+    own = next((each.func for each in decorators.model_serializers.values()), None)
+
+    def before(cls: type, data: Any) -> Any:
+        return read(data) if read and isinstance(data, dict) else data
+
+    def after(self: Any, handler: Any):  # type: ignore[no-untyped-def]  # An annotation would replace the schema.
+        data = own(self, handler) if own else handler(self)
+        if write:
+            write(self, data)
+        return data
+
+    members: Data = {"_aliasing_read": pydantic.model_validator(mode="before")(classmethod(before))} if read else {}
+    members |= {"_aliasing_write": pydantic.model_serializer(mode="wrap")(after)} if write else {}
+    donor: Any = type(cls.__name__, (pydantic.BaseModel,), {"__module__": __name__, **members})
+    added = donor.__pydantic_decorators__
+    edits.on_undo(lambda: _rebuild(cls))
+    for name in members:
+        edits.set(cls, name, vars(donor)[name])
+    edits.set(decorators, "model_validators", {**decorators.model_validators, **added.model_validators})
+    edits.set(decorators, "model_serializers", added.model_serializers or decorators.model_serializers)
+    _rebuild(cls)
+
+
+def _rebuild(cls: Any) -> None:
+    """Also the models of its module that hold one. Those of other modules have yet to be defined."""
+    names = [cls.__name__]
+    cls.model_rebuild(force=True)
+    for each in list(vars(sys.modules[cls.__module__]).values()):
+        if isinstance(each, type) and issubclass(each, pydantic.BaseModel) and each.__module__ == cls.__module__:
+            held = " ".join(str(field.annotation) for field in each.model_fields.values())
+            if re.search(rf"\b({'|'.join(names)})\b", held):
+                names.append(each.__name__)
+                each.model_rebuild(force=True)
