@@ -46,7 +46,7 @@ def _require_builder(builder: Place, resolver: Resolver | None, vllm: ModuleType
 
 def jobs_of(target: Target, resolver: Resolver | None) -> Iterator[Job]:
     if target.patch not in ("", changes.ON_DEMAND) and any(
-        not change.by_hook and change.form != "variable" for change in target.changes
+        not change.by_hook and change.form not in ("variable", "metric") for change in target.changes
     ):
         yield Job(*find(target.path, resolver), [change for change in target.changes if _may_apply(change, resolver)])
     for path, hook in target.hooks.items():

@@ -26,7 +26,7 @@ def _section(change: Change) -> str:
         return "For callers whose release is known"
     if change.action == "note":
         return "Changed defaults and positions"
-    titles = {"variable": "Variables", "name": "Stand-ins", "flag": "Flags of the server"}
+    titles = {"variable": "Variables", "name": "Stand-ins", "flag": "Flags of the server", "metric": "Metrics"}
     return titles.get(change.form) or change.target.name or change.method
 
 

@@ -18,7 +18,7 @@ LAYERS = [
     {"deriving"},
     {"resolvers", "extras", "transformers5"},
     {"adapters", "survey"},
-    {"eras"},
+    {"eras", "behaviours"},
     {"changes", "source", "written_for"},
     {"catalog", "patching"},
     {"imports", "plan"},

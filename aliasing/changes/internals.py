@@ -20,7 +20,6 @@ parse.result("0.11.0", "it has lost is_bias, and refuses the name of a bias", la
 for path, method, last, gained in (
     (f"{_LAYERS}.fused_moe.layer:determine_expert_map", "", "0.11.0", "a mask"),
     (f"{_LAYERS}.fused_moe.fused_moe:fused_topk", "", "0.8.5.post1", "indices"),
-    ("vllm.entrypoints.chat_utils:parse_chat_messages", "", "0.10.1.1", "the ids of the media"),
     ("vllm.v1.core.kv_cache_manager:KVCacheManager", "get_computed_blocks", "0.25.1", "a boundary"),
 ):
     declare(path, ON_DEMAND).method(method).result(

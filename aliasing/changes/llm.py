@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aliasing.changes import declare, engine_args, since
+from aliasing.patching.callees import load
 from aliasing.plan.change import Arguments, Refused
 
 
@@ -25,8 +26,16 @@ def _fetcher(name: str) -> Callable[[Any], Any]:
     return lambda engine: functools.partial(fetch, engine)
 
 
+def _getter(name: str) -> Callable[[Any], Any]:
+    return lambda engine: lambda: getattr(engine, name)
+
+
 def _reward(llm: Any) -> Any:
-    return functools.partial(llm.encode, pooling_task="token_classify")
+    return functools.partial(llm.encode, pooling_task="encode")
+
+
+def _beam_search(engine: Any) -> Any:
+    return functools.partial(load("engine.calls:beam_search"), engine)
 
 
 _TRUNCATE = "tokenization_kwargs.truncate_prompt_tokens"
@@ -54,7 +63,7 @@ llm.method("embed").translate("truncate_prompt_tokens", "0.16.0", _TRUNCATE, Non
 score.translate("truncate_prompt_tokens", "0.15.1", _TRUNCATE, None)
 engine.method("encode").translate("truncate_prompt_tokens", "0.15.1", _TRUNCATE, None)
 for name in ("text_1", "text_2"):
-    score.refuse(name, "0.9.2", "the texts have no keywords", use="positional arguments")
+    score.translate(name, "0.9.2", "a positional argument", by_hook=True, example="it.score(text_1='a', text_2='b')")
 
 for cls in (llm, engine):
     cls.method("get_tokenizer").refuse(
@@ -82,7 +91,7 @@ encode.reorder("0.10.1.1", "prompts pooling_params prompt_token_ids", example="i
 engine.method("generate").reorder("0.11.0", "prompt sampling_params request_id lora_request trace_headers")
 
 llm.note_default("seed", "0.12.0", "the default is 0, and was None from 0.8.0")
-encode.note_default("pooling_task", "0.11.0", 'it is required, and was "encode"')
+encode.note_default("pooling_task", "0.11.0", "it is required; aliasing chooses one by the model, as vLLM did")
 llm.method("chat").note_positions("0.31.0", 4, "the fifth was chat_template, and is priority")
 engine.note_positions("0.19.1", 4)
 engine.method("add_request").note_positions("0.27.1", 5)
@@ -109,7 +118,7 @@ member.refuse("get_decoding_config", "0.10.2", "V1 never had it", use="vllm_conf
 member.refuse("get_input_preprocessor", "0.11.0", "renderers prepare inputs", use="AsyncLLM.renderer")
 member.refuse("get_io_processor", "0.11.0", "the pooling endpoints own the IO processors")
 member.refuse("io_processor", "0.19.1", "the pooling endpoints own the IO processors")
-member.refuse("beam_search", "0.11.0", "it moved to the server", use="LLM.beam_search or use_beam_search")
+member.translate("beam_search", "0.11.0", "the server's BeamSearchOnlineMixin", read=_beam_search)
 member.refuse("stat_loggers", "0.9.2", "a manager holds them", use="AsyncLLM.logger_manager")
 for name, last in since(
     "client_aborted_requests@0.6.6 request_streams@0.6.6 detokenizer@0.6.6.post1 rid_to_queue@0.6.6.post1"
@@ -126,5 +135,36 @@ for name in ("scheduler_outputs", "model_output"):
     engine.method("do_log_stats").drop(name, "0.10.2", "the V1 engine never read it", None)
 engine.method("pause_generation").switch("wait_for_inflight_requests", "0.31.0", mode="wait")
 
+_HOOKS = {
+    "": "engine.llm:serve_group",
+    engine.path: "engine.llm:serve_group",
+    llm.path: "engine.calls:adapt_llm",
+    "vllm.tokenizers.registry:resolve_tokenizer_args": "engine.llm:take_slow_mode",
+}
+stepped = declare("vllm.v1.engine.llm_engine:LLMEngine", "llm", _HOOKS)
+member = stepped.of("attribute")
+for name, last in since("cache_config@0.16.0 parallel_config@0.8.2"):
+    member.translate(name, last, f"vllm_config.{name}")
+for name in ("model_config", "vllm_config"):
+    member.translate(f"get_{name}", "0.11.0", name, read=_getter(name))
+member.translate("processor", "0.13.0", "input_processor")
+member.translate(
+    "get_tokenizer_group",
+    "0.10.2",
+    "get_tokenizer()",
+    read=lambda engine: lambda: load("engine.llm:TokenizerGroup")(engine.get_tokenizer()),
+)
+_new = "_add_completion_requests"
+llm.of("attribute").translate("_validate_and_add_requests", "0.16.0", _new)
+llm.method("_run_engine").add("output_type", "0.16.0", "any is taken", convert=lambda *_: {"output_type": object})
+
+GROUP = stepped.behaviour("an engine's tokenizer", "0.10.2", "it is a group, with the tokenizer inside")
+TEMPLATE_ARGUMENTS = llm.behaviour("chat_template_kwargs of chat", "0.14.1", "they outrank the call's own arguments")
+BEAM_TEXT = llm.behaviour("the text of a beam", "0.29.0", "it has the special tokens")
+CLASSIFY = llm.behaviour("classify with a cross-encoder", "0.13.0", "it gives probabilities, whatever score gives")
+TOKENS_WHOLE = llm.behaviour("truncation in encode", "0.10.2", "it applies to text, and not to token ids")
+
 callback = declare("vllm.engine.async_llm_engine:_log_task_completion")
 callback.stand_in("0.10.2", "a placeholder can be saved and replaced, but not called", "engine.v0:_log_task_completion")
+dead = declare("vllm.engine.async_llm_engine:AsyncEngineDeadError")
+dead.stand_in("0.10.2", "it is EngineDeadError, which the V1 engine raises", "engine.v0:AsyncEngineDeadError")

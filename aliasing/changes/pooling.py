@@ -38,7 +38,7 @@ for name in TASKS:
     _declare_switch(params, name, "extra_kwargs")  # A Struct has no other room that outlasts clone().
     _declare_switch(config, name, "self")
 
-sampling.refuse_truncation(params)
+sampling.carry_truncation(params, "extra_kwargs")
 params.drop("additional_data", "0.9.2", "vLLM never read it", None)
 params.refuse("use_cross_encoder", "0.9.2", "the task decides", False, use="LLM.score")
 params.note_positions("0.17.1", 0)

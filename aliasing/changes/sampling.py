@@ -1,36 +1,49 @@
 """``SamplingParams``, guided decoding, and the server's requests."""
 
+from typing import Any
+
 from aliasing.changes import declare
-from aliasing.plan.change import Arguments, Forms, Refused
+from aliasing.plan.change import Forms
+
+#: The keys under which lost fields travel with a request.
+BEST_OF, KEEP, PROCESSORS, TRUNCATE = (
+    f"_aliasing_{name}" for name in ("best_of", "keep", "logits_processors", "truncate_prompt_tokens")
+)
 
 
-def _best_of(best_of: int, given: Arguments) -> Arguments:
-    if best_of > (n := given.get("n") or 1):
-        raise Refused(f"best_of={best_of} is above n={n}")
-    return {}
+def carried(params: Any, key: str) -> Any:
+    """Of SamplingParams or PoolingParams. None if it was not given."""
+    return (getattr(params, "extra_args", None) or getattr(params, "extra_kwargs", None) or {}).get(key)
 
 
-def refuse_truncation(call: Forms) -> None:
-    use = 'tokenization_kwargs={"truncate_prompt_tokens": …}'
-    call.refuse("truncate_prompt_tokens", "0.16.0", "truncation is now an option of the call", None, use=use)
+def carry(call: Forms, name: str, last: str, new: str, holder: str = "extra_args", **details: Any) -> None:
+    key = f"_aliasing_{name}"
+    details = {"convert": lambda value, given: {f"{holder}.{key}": value}, **details}
+    call.translate(name, last, new, None, read=lambda params: carried(params, key), **details)
 
 
-params = declare("vllm.sampling_params:SamplingParams", "request_params")
+def carry_truncation(call: Forms, holder: str = "extra_args") -> None:
+    carry(call, "truncate_prompt_tokens", "0.16.0", "the call's tokenization_kwargs", holder)
+
+
+_HOOKS = {
+    "": "requests.sampling:adapt_params",
+    "vllm.envs": "requests.sampling:allow_stop_strings",
+    "vllm.v1.engine.processor:Processor": "requests.sampling:admit",
+    "vllm.v1.engine.parallel_sampling:ParentRequest": "requests.sampling:keep_the_best",
+    "vllm.entrypoints.llm:LLM": "requests.submitting:adapt_llm",
+    "vllm.v1.engine.llm_engine:LLMEngine": "requests.submitting:adapt_engine",
+    "vllm.v1.engine.async_llm:AsyncLLM": "requests.submitting:adapt_engine",
+    "vllm.worker.worker_base:WorkerBase": "logits.per_request:add_method",
+}
+params = declare("vllm.sampling_params:SamplingParams", "request_params", _HOOKS)
 for call in (params, params.method("from_optional")):
     _example = "vllm.sampling_params.StructuredOutputsParams(regex='a')"
     call.translate("guided_decoding", "0.11.2", "structured_outputs", None, example=_example)
-    call.refuse(
-        "best_of",
-        "0.11.2",
-        "vLLM no longer picks the best of more sequences than it returns, so only best_of up to n is accepted",
-        None,
-        use="n=best_of with logprobs=0, and choose by cumulative_logprob",
-        convert=_best_of,
-        example="2",
-    )
-    _use = "LLM(logits_processors=[…]) with SamplingParams.extra_args"
-    call.refuse("logits_processors", "0.16.0", "a request can no longer bring its own", None, [], use=_use)
-    refuse_truncation(call)
+    carry(call, "best_of", "0.11.2", "a larger n with logprobs=0, and a choice by cumulative_logprob", example="2")
+    _new = "a processor of the engine, in LLM(logits_processors=[…])"
+    carry(call, "logits_processors", "0.16.0", _new, adapter="requests.sampling:processors", example="[max]")
+    carry_truncation(call)
     call.note_default("watermarking", "0.31.0", "the default is None, and was True", True)
 params.drop("_real_n", "0.11.2", "it was vLLM's own record of n", None)
 params.note_positions("0.34.0", 1)

@@ -56,5 +56,7 @@ def _restored(origin: Origin, resolver: Resolver) -> list[str]:
 
 
 def _was_there(change: Change, release: str, resolver: Resolver) -> bool:
+    if change.form == "behaviour":
+        return True
     then = History(resolver).signature(Place.parse(change.target.path), change.method, release)
     return then is not None and (change.form != "default" or change.name in then.names)

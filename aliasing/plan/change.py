@@ -22,6 +22,8 @@ Form = Literal[
     "variable",
     "flag",
     "name",
+    "metric",
+    "behaviour",  # of the same call, with the same arguments
 ]
 
 Arguments = Mapping[str, Any]
@@ -39,6 +41,8 @@ _LABELS = {
     "variable": "{name}",
     "flag": "vllm serve {flag}",
     "name": "{owner}",
+    "metric": "{name}",
+    "behaviour": "{name}",
 }
 
 
@@ -100,7 +104,7 @@ class Change(_Fields):
     def is_for_known_callers(self) -> bool:
         """Whether it is carried out only for a caller whose release is known."""
         return (
-            self.form == "result"
+            self.form in ("result", "behaviour")
             or (self.form == "default" and bool(self.harmless))
             or (self.form == "flag" and self.by_hook)
         )
@@ -121,6 +125,8 @@ class Change(_Fields):
         if self.form == "later":
             outcome = f"this vLLM has it as {self.new}" if self.new else self.why
             return f"{what} is from a later release, {self.last}; {outcome}."
+        if self.form == "behaviour":
+            return f"{what}: for code written for release {self.last} or earlier, {self.why}."
         if self.form in ("default", "position", "added", "result"):
             return f"{what} {'came' if self.form == 'added' else 'changed'} after release {self.last}: {self.why}."
         if self.action == "translate" and self.new:
@@ -196,6 +202,11 @@ class Forms:
     def result(self, last: str, why: str, read: Callable[[Any], Any]) -> None:
         """``read`` makes the old result of the new, for a caller whose release is known."""
         self.of("result")._add("", "translate", last, "", why, read=read)
+
+    def behaviour(self, name: str, last: str, why: str) -> str:
+        """A hook restores it where ``behaviours.restores`` says so, which takes the label that this gives."""
+        self.of("behaviour")._add(name, "translate", last, "", why, by_hook=True)
+        return name
 
     def note_default(self, name: str, last: str, why: str, *restored: Any) -> None:
         """``restored`` is the value to put in for a caller whose release is known. With none, it is left."""

@@ -18,6 +18,7 @@ from tests.support.sandbox import ROOT
 
 CATALOG = Catalog()
 RELEASES = [release.version for release in CATALOG.releases]
+NO_SIGNATURE = ("variable", "flag", "metric", "behaviour")
 #: What users call. Each change to these needs a declaration.
 PUBLIC = "LLM EngineArgs AsyncEngineArgs AsyncLLM SamplingParams PoolingParams LoRARequest CompilationConfig"
 PUBLIC = [target for target in changes.targets() if target.name in [*PUBLIC.split(), "WorkerWrapperBase"]]
@@ -129,7 +130,7 @@ def had_old_form(change, release):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "change",
-    [each for each in changes.all_changes() if each.action != "note" and each.form not in ("variable", "flag")],
+    [each for each in changes.all_changes() if each.action != "note" and each.form not in NO_SIGNATURE],
     ids=lambda change: change.label,
 )
 def test_it_names_the_last_release_that_had_the_old_form(change):
@@ -193,7 +194,7 @@ def test_the_code_that_they_name_exists():
     for module, _, function in (name.partition(":") for name in names):
         path = (module[1:] if module.startswith(".") else f"adapters.{module}").replace(".", "/")
         text = (ROOT / "aliasing" / f"{path}.py").read_text()
-        assert f"def {function}(" in text or f"class {function}" in text, function
+        assert f"def {function}(" in text or f"class {function}" in text or f'"{function}"' in text, function
 
 
 def test_the_page_is_up_to_date():

@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import functools
 import json
+import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,22 @@ def accept_old_flags(parser: argparse.ArgumentParser, planner: Planner) -> None:
     for action in parser._actions:
         if action.dest == "compilation_config" and callable(action.type) and not isinstance(action.type, _OldKeys):
             action.type = _OldKeys(action.type)
+        elif action.dest == "limit_mm_per_prompt" and callable(action.type):
+            action.type = functools.wraps(action.type)(functools.partial(_pairs, action.type))
+        elif action.dest == "convert" and action.choices and "reward" not in action.choices:
+            action.type = _no_reward
+
+
+def _pairs(parse: Any, text: str) -> Any:
+    """``image=4,audio=1``."""
+    if re.fullmatch(r"\s*\w+\s*=\s*\d+\s*(,\s*\w+\s*=\s*\d+\s*)*", text):
+        text = json.dumps({name.lower(): int(count) for name, count in re.findall(r"(\w+)\s*=\s*(\d+)", text)})
+    return parse(text)
+
+
+def _no_reward(text: str) -> str:
+    """As for ``task="reward"``."""
+    return "none" if text == "reward" else text
 
 
 def assigned(namespace: Any, planner: Planner) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from aliasing import notices
-from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments, Refused
 
@@ -58,15 +58,13 @@ def _refuse_replicas(arguments: Any, model: Any) -> None:
 
 def default_config(found: Found, edits: Edits) -> None:
     """Outside a configuration's context, vLLM used the default one."""
-    from vllm import config
-
-    if not hasattr(config, "get_current_vllm_config_or_none"):
-        raise NotNeeded("this vLLM falls back on the default configuration")
     initialize = found.value
 
     @wraps(initialize)
     def initialize_model_parallel(*args: Any, **kwargs: Any) -> Any:
-        if config.get_current_vllm_config_or_none() is not None:
+        from vllm import config
+
+        if getattr(config, "get_current_vllm_config_or_none", object)() is not None:
             return initialize(*args, **kwargs)
         notices.legacy_use("initialize_model_parallel without a configuration", "a call in set_current_vllm_config")
         with config.set_current_vllm_config(config.VllmConfig()):

@@ -10,3 +10,11 @@ from typing import NoReturn
 
 def _log_task_completion(*args: object, **kwargs: object) -> NoReturn:
     raise RuntimeError("vLLM 0.11 removed the V0 engine's background task; aliasing serves only a placeholder for it")
+
+
+def __getattr__(name: str) -> type:
+    if name != "AsyncEngineDeadError":
+        raise AttributeError(name)
+    from vllm.v1.engine.exceptions import EngineDeadError
+
+    return EngineDeadError  # type: ignore[no-any-return]

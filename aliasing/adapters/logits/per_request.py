@@ -27,9 +27,10 @@ def _accept(worker: Any) -> int | str:
     if worker.vllm_config.speculative_config:
         return "it decodes speculatively"
     if not vars(runner).get("_aliasing_takes_processors"):
-        if hasattr(batch := getattr(runner, "input_batch", None), "logitsprocs"):
-            batch.logitsprocs.non_argmax_invariant.insert(0, _ByRow(runner))
-        elif hasattr(sampler := getattr(runner, "sampler", None), "logits_processors"):
+        sampler: Any = getattr(runner, "sampler", None)
+        if hasattr(getattr(runner, "input_batch", None), "logitsprocs"):
+            runner.input_batch.logitsprocs.non_argmax_invariant.insert(0, _ByRow(runner))
+        elif hasattr(sampler, "logits_processors"):
             sampler.logits_processors.insert(0, _BySlot(runner.req_states))
         elif sampler is not None or not hasattr(runner, "req_states"):  # Only the last stage of a pipeline samples.
             return f"aliasing does not know how {type(runner).__name__} samples"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import math
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +32,15 @@ def processors(given: Sequence[Any], arguments: Arguments) -> Arguments:
     return {f"extra_args.{PROCESSORS}": Processors(given)}
 
 
-def follow_assignment(found: Found, edits: Edits) -> None:
+def adapt_params(found: Found, edits: Edits) -> None:
+    require_loss()
+    _allow_any_temperature(found, edits)
+    _follow_assignment(found, edits)
+
+
+def _follow_assignment(found: Found, edits: Edits) -> None:
     """The constructor decides whether a request may read the prefix cache, which holds no log-probabilities."""
     cls = found.value
-    if "skip_reading_prefix_cache" not in cls.__struct_fields__:
-        raise NotNeeded("this vLLM looks at prompt_logprobs when it schedules a request")
     slot = cls.prompt_logprobs
 
     def assign(params: Any, value: Any) -> None:
@@ -54,7 +60,14 @@ def allow_stop_strings(found: Found, edits: Edits) -> None:
     edits.on_undo(lambda: table.update({_STOP_STRINGS: own}))
 
 
+def require_loss() -> None:
+    if "best_of" in sys.modules["vllm.sampling_params"].SamplingParams.__struct_fields__:
+        raise NotNeeded("this vLLM still takes every old form")
+
+
 def admit(found: Found, edits: Edits) -> None:
+    require_loss()
+
     def wrap(process: Function) -> Function:
         @wraps(process)
         def process_inputs(self: Any, request_id: str, prompt: Any, params: Any, *args: Any, **kwargs: Any) -> Any:
@@ -116,6 +129,8 @@ def widened(params: Any) -> Any:
 
 
 def keep_the_best(found: Found, edits: Edits) -> None:
+    require_loss()
+
     def wrap(get: Function) -> Function:
         @wraps(get)
         def get_outputs(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -130,3 +145,22 @@ def keep_the_best(found: Found, edits: Edits) -> None:
         return get_outputs
 
     wrap_method(found.value, "get_outputs", edits, wrap)
+
+
+def _allow_any_temperature(found: Found, edits: Edits) -> None:
+    """vLLM now stops at 2, as OpenAI does. Its samplers take any."""
+
+    def wrap(verify: Function) -> Function:
+        @wraps(verify)
+        def _verify_args(self: Any) -> None:
+            if not 2 < (asked := self.temperature) < math.inf:
+                return verify(self)  # type: ignore[no-any-return]
+            self.temperature = 2.0
+            try:
+                return verify(self)  # type: ignore[no-any-return]
+            finally:
+                self.temperature = asked
+
+        return _verify_args
+
+    wrap_method(found.value, "_verify_args", edits, wrap)

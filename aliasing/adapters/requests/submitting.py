@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from aliasing.adapters.requests.sampling import Packed, Processors
+from aliasing.adapters.requests.sampling import Packed, Processors, require_loss
 from aliasing.changes.sampling import PROCESSORS, TRUNCATE, carried
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
@@ -18,6 +18,7 @@ ACCEPT = "aliasing_accept_processors"
 
 
 def adapt_llm(found: Found, edits: Edits) -> None:
+    require_loss()
     for name in ("generate", "chat", "encode", "score"):
         wrap_method(found.value, name, edits, _truncating)
 
@@ -44,6 +45,8 @@ def _with_limit(kwargs: dict[str, Any], params: Sequence[Any]) -> dict[str, Any]
 
 
 def adapt_engine(found: Found, edits: Edits) -> None:
+    require_loss()
+
     def wrap(add: Function) -> Function:
         @wraps(add)
         def add_request(self: Any, request_id: str, *args: Any, **kwargs: Any) -> Any:

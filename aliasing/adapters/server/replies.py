@@ -5,9 +5,10 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from aliasing import behaviours
 from aliasing.adapters.server.schemas import Data, amend
+from aliasing.changes import serving
 from aliasing.patching.edits import Edits, Found, NotNeeded
-from aliasing.written_for import ORIGINS
 
 _ERROR = ("message", "type", "param", "code")
 
@@ -29,7 +30,7 @@ def adapt_message(found: Found, edits: Edits) -> None:
     edits.set(cls, "reasoning_content", alias)
 
 
-def _take_reasoning(data: Data) -> Data:
+def _take_reasoning(cls: type, data: Data) -> Data:
     if "reasoning_content" not in data:
         return data
     rest = {key: value for key, value in data.items() if key != "reasoning_content"}
@@ -41,11 +42,11 @@ def adapt_error(found: Found, edits: Edits) -> None:
     if "error" not in cls.model_fields:
         raise NotNeeded("this vLLM's errors are still flat")
 
-    def read(data: Data) -> Data:
+    def read(cls: type, data: Data) -> Data:
         return data if "error" in data else {"error": {key: data[key] for key in _ERROR if key in data}}
 
     def write(reply: Any, data: Data) -> None:
-        if ORIGINS.is_up_to(ORIGINS.for_all(), "0.10.0"):
+        if behaviours.restores(serving.FLAT_ERRORS):
             data.update(data.get("error", {}), object="error")
 
     amend(cls, edits, read, write)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import sys
 from collections.abc import Callable
@@ -15,14 +16,17 @@ Data = dict[str, Any]
 
 
 def amend(
-    cls: Any, edits: Edits, read: Callable[[Data], Data] | None = None, write: Callable[[Any, Data], None] | None = None
+    cls: Any,
+    edits: Edits,
+    read: Callable[[type, Data], Data] | None = None,
+    write: Callable[[Any, Data], None] | None = None,
 ) -> None:
     """``read`` sees the input before vLLM's validators do, and ``write`` the output after its serializer."""
     decorators = cls.__pydantic_decorators__
     own = next((each.func for each in decorators.model_serializers.values()), None)
 
     def before(cls: type, data: Any) -> Any:
-        return read(data) if read and isinstance(data, dict) else data
+        return read(cls, data) if read and isinstance(data, dict) else data
 
     def after(self: Any, handler: Any):  # type: ignore[no-untyped-def]  # An annotation would replace the schema.
         data = own(self, handler) if own else handler(self)
@@ -37,8 +41,10 @@ def amend(
     edits.on_undo(lambda: _rebuild(cls))
     for name in members:
         edits.set(cls, name, vars(donor)[name])
-    edits.set(decorators, "model_validators", {**decorators.model_validators, **added.model_validators})
-    edits.set(decorators, "model_serializers", added.model_serializers or decorators.model_serializers)
+    validators = {**decorators.model_validators, **added.model_validators}
+    serializers = added.model_serializers or decorators.model_serializers
+    amended = dataclasses.replace(decorators, model_validators=validators, model_serializers=serializers)
+    edits.set(cls, "__pydantic_decorators__", amended)
     _rebuild(cls)
 
 
@@ -47,7 +53,7 @@ def _rebuild(cls: Any) -> None:
     names = [cls.__name__]
     cls.model_rebuild(force=True)
     for each in list(vars(sys.modules[cls.__module__]).values()):
-        if isinstance(each, type) and issubclass(each, pydantic.BaseModel) and each.__module__ == cls.__module__:
+        if type(each) is type(cls) and each.__module__ == cls.__module__:
             held = " ".join(str(field.annotation) for field in each.model_fields.values())
             if re.search(rf"\b({'|'.join(names)})\b", held):
                 names.append(each.__name__)

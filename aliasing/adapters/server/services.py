@@ -1,19 +1,27 @@
-"""The OpenAI server's classes, for programs that build a server of their own.
-
-Since 0.18 the chat and completion classes need a renderer. Since 0.12 a request's ``guided_*`` fields are accepted and
-ignored.
-"""
+"""The OpenAI server's classes, for programs that build a server of their own."""
 
 from __future__ import annotations
 
+import functools
+import importlib
+from importlib.util import find_spec
 from typing import Any
 
 from aliasing import notices
-from aliasing.changes.serving import GUIDED
 from aliasing.patching.callees import accepted_keywords
-from aliasing.patching.edits import Edits, Found
+from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
+
+_PLAIN = {"request_logger": None, "chat_template": None, "chat_template_content_format": "auto"}
+
+#: For each class of a pooling endpoint: its old methods, with the model that each returned.
+_POOLING = {
+    "ServingEmbedding": {"create_embedding": "EmbeddingResponse"},
+    "ServingClassification": {"create_classify": "ClassificationResponse"},
+    "ServingPooling": {"create_pooling": "PoolingResponse"},
+    "ServingScores": {"create_score": "ScoreResponse", "do_rerank": "RerankResponse"},
+}
 
 
 def openai_serving_render(value: None, given: Arguments) -> Arguments:
@@ -32,31 +40,99 @@ def _renderer(cls: type, given: Arguments) -> Any:
     """As ``init_app_state`` builds it, from the same settings as the class is given."""
     if missing := {"engine_client", "models"} - given.keys():
         raise TypeError(f"missing the required argument {min(missing)!r}")
-    settings = {"request_logger": None, "chat_template": None, "chat_template_content_format": "auto", **given}
+    settings = {**_PLAIN, **given}
     settings["model_registry"] = getattr(given["models"], "registry", None)
     for part in ("model_config", "renderer", "io_processor"):
         settings[part] = getattr(given["engine_client"], part, None)
-    return cls(**{key: value for key, value in settings.items() if key in accepted_keywords(cls)})
+    return build(cls, cls, settings)
 
 
-def adapt_request(found: Found, edits: Edits) -> None:
-    if "guided_json" not in found.value.model_fields:
-        wrap_method(found.value, "to_sampling_params", edits, _with_guidance)
+def build(cls: type, call: Function, settings: Arguments) -> Any:
+    return call(**{key: value for key, value in settings.items() if key in accepted_keywords(cls)})
 
 
-def _with_guidance(to_sampling_params: Function) -> Function:
-    @wraps(to_sampling_params)
-    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
-        params = to_sampling_params(self, *args, **kwargs)
-        extra = self.__pydantic_extra__
-        if extra and any(extra.get(name) is not None for name in GUIDED):
-            from aliasing.adapters.requests.guided import constrain
+def return_errors(found: Found, edits: Edits) -> None:
+    """A bad request gave an ErrorResponse. It now raises, and only vLLM's own app makes a 400 of that."""
+    if not find_spec("vllm.exceptions"):
+        raise NotNeeded("this vLLM still returns its errors")
+    for name in {"create_chat_completion", "create_completion", "create_tokenize"} & vars(found.value).keys():
+        wrap_method(found.value, name, edits, _returning_errors)
 
-            notices.legacy_use(f"{type(self).__name__}(guided_*=)", "structured_outputs")
-            if params.structured_outputs is not None:
-                raise ValueError("A request may have only one of guided_*, structured_outputs and response_format.")
-            names = (*GUIDED, "guided_whitespace_pattern")
-            return constrain(params, {name: extra.get(name) for name in names})
-        return params
+
+def _returning_errors(create: Function) -> Function:
+    @wraps(create)
+    async def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await create(self, *args, **kwargs)
+        except _client_errors() as error:
+            return self.create_error_response(error)
 
     return wrapper
+
+
+def _client_errors() -> tuple[type[Exception], ...]:
+    return ValueError, getattr(importlib.import_module("vllm.exceptions"), "VLLMClientError", ValueError)
+
+
+def adapt_tokenization(found: Found, edits: Edits) -> None:
+    """It took the engine first, and now takes the models and a renderer."""
+
+    def wrap(init: Function) -> Function:
+        @wraps(init)
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> Any:
+            engine = kwargs.get("engine_client", args[0] if args else None)
+            if not hasattr(engine, "generate"):
+                return init(self, *args, **kwargs)
+            notices.legacy_use("OpenAIServingTokenization(engine_client=)", "online_renderer")
+            models = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
+            given = {**_PLAIN, **kwargs, "engine_client": engine, "models": models}
+            return build(found.value, functools.partial(init, self), {**given, **online_renderer(None, given)})
+
+        return __init__
+
+    return_errors(found, edits)
+    if "online_renderer" in accepted_keywords(found.value):
+        wrap_method(found.value, "__init__", edits, wrap)
+
+
+def adapt_pooling(found: Found, edits: Edits) -> None:
+    """``found`` is the base of their classes, which are defined after it."""
+    if "chat_template_config" not in accepted_keywords(found.value):
+        raise NotNeeded("this vLLM's pooling classes still take a chat template")
+
+    def __init_subclass__(cls: Any, /, **kwargs: Any) -> None:
+        super(found.value, cls).__init_subclass__(**kwargs)
+        if cls.__module__.startswith("vllm.") and cls.__name__ in _POOLING:
+            edits.set(cls, "__init__", _taking_old_settings(cls.__init__))
+            for name, reply in _POOLING[cls.__name__].items():
+                edits.set(cls, name, _returning_errors(_answering(cls.__module__, reply)))
+
+    edits.set(found.value, "__init_subclass__", classmethod(__init_subclass__))
+
+
+def _taking_old_settings(init: Function) -> Function:
+    @wraps(init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if "chat_template_config" in kwargs:
+            return init(self, *args, **kwargs)
+        from vllm.entrypoints.chat_utils import ChatTemplateConfig
+
+        notices.legacy_use(f"{type(self).__name__} without chat_template_config", "chat_template_config")
+        engine = args[0] if args else kwargs["engine_client"]
+        template = {"chat_template": kwargs.get("score_template"), **kwargs}
+        settings = {"chat_template_config": build(ChatTemplateConfig, ChatTemplateConfig, template)}
+        if "supported_tasks" in accepted_keywords(init):
+            settings["supported_tasks"] = kwargs.get("supported_tasks") or tuple(engine.model_config.supported_tasks)
+        models = kwargs.get("models") or args[-1]
+        return init(self, engine, models, request_logger=kwargs.get("request_logger"), **settings)
+
+    return __init__
+
+
+def _answering(module: str, reply: str) -> Function:
+    async def method(self: Any, request: Any, raw_request: Any = None) -> Any:
+        response = await self(request, raw_request)
+        model = getattr(importlib.import_module(module.replace(".serving", ".protocol")), reply)
+        return model.model_validate_json(response.body) if hasattr(response, "body") else response
+
+    return method

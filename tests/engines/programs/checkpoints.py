@@ -26,6 +26,10 @@ COMMON = {
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
 LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 
+_ROUTED = {"num_experts_per_tok": 2}
+#: The names of a block of experts, and of an expert's gate, down and up weights.
+_BLOCKS = {"mixtral": ("block_sparse_moe", "w1", "w2", "w3"), "qwen3_moe": ("mlp", "gate_proj", "down_proj", "up_proj")}
+
 #: For each model file: its class, its model_type, and what its configuration adds.
 MODELS = {
     "llama": ("LlamaForCausalLM", "llama", {"rope_scaling": LLAMA3}),
@@ -34,7 +38,12 @@ MODELS = {
     "gemma3": ("Gemma3ForCausalLM", "gemma3_text", {"rope_local_base_freq": 50.0, "sliding_window_pattern": 2}),
     "phi": ("PhiForCausalLM", "phi", {"partial_rotary_factor": 0.25, "n_inner": INNER, "tie_word_embeddings": False}),
     "opt": ("OPTForCausalLM", "opt", {"ffn_dim": INNER, "word_embed_proj_dim": HIDDEN}),
-    "mixtral": ("MixtralForCausalLM", "mixtral", {"num_local_experts": EXPERTS, "num_experts_per_tok": 2}),
+    "qwen3_moe": (
+        "Qwen3MoeForCausalLM",
+        "qwen3_moe",
+        {**_ROUTED, "num_experts": EXPERTS, "moe_intermediate_size": INNER},
+    ),
+    "mixtral": ("MixtralForCausalLM", "mixtral", {**_ROUTED, "num_local_experts": EXPERTS}),
 }
 
 
@@ -64,13 +73,15 @@ def write(name, folder):
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder))
     shapes = {key: value.shape for key, value in model.named_parameters()}
-    if name == "mixtral":  # transformers 5 has renamed and fused the experts.
+    if name in _BLOCKS:  # transformers 5 has renamed and fused the experts.
         shapes = {key: shape for key, shape in shapes.items() if ".mlp." not in key and "_moe." not in key}
         for layer in range(LAYERS):
-            block = f"model.layers.{layer}.block_sparse_moe"
+            block = f"model.layers.{layer}.{_BLOCKS[name][0]}"
             shapes[f"{block}.gate.weight"] = (EXPERTS, HIDDEN)
             for expert in range(EXPERTS):
-                for part, shape in (("w1", (INNER, HIDDEN)), ("w2", (HIDDEN, INNER)), ("w3", (INNER, HIDDEN))):
+                for part, shape in zip(
+                    _BLOCKS[name][1:], ((INNER, HIDDEN), (HIDDEN, INNER), (INNER, HIDDEN)), strict=True
+                ):
                     shapes[f"{block}.experts.{expert}.{part}.weight"] = shape
     weights = {key: noise(key, shape, 0.15) + ("norm.weight" in key) for key, shape in shapes.items()}
     save_file(weights, f"{folder}/model.safetensors", {"format": "pt"})

@@ -94,7 +94,7 @@ def verl_dense(name="qwen3"):
 
 
 def verl_experts():
-    return verl_dense("mixtral")
+    return verl_dense("qwen3_moe")
 
 
 def lora_config():

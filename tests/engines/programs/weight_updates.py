@@ -86,7 +86,7 @@ def base_layer_names():
 
 
 def packed_weights():
-    run = Run("qwen3", packed=True, dtype="bfloat16")
+    run = Run("qwen3", packed=True)
     run.model.load_weights(run.weights)
 
 

@@ -1,0 +1,53 @@
+"""Names of the server that are gone, made of what took their place."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from aliasing.adapters.server.services import build
+
+_POOLING = {
+    "OpenAIServingEmbedding": ("embed", "ServingEmbedding"),
+    "OpenAIServingPooling": ("pooling", "ServingPooling"),
+    "ServingScores": ("scoring", "ServingScores"),
+}
+#: One from each module that now has a router of its own.
+_ROUTES = (
+    *("health", "show_version", "show_available_models", "tokenize", "create_chat_completion", "create_completion"),
+    *("create_embedding", "create_pooling"),
+)
+
+
+def __getattr__(name: str) -> Any:
+    """Each imports a part of the server, so only what is asked for is made."""
+    if name in _POOLING:
+        folder, new = _POOLING[name]
+        value = getattr(importlib.import_module(f"vllm.entrypoints.pooling.{folder}.serving"), new)
+    elif name in ("router", "OpenAIServingRender"):
+        value = _router() if name == "router" else _render()
+    else:
+        raise AttributeError(name)
+    return globals().setdefault(name, value)
+
+
+def _router() -> Any:
+    from fastapi import APIRouter
+    from vllm.entrypoints.openai import api_server
+    from vllm.entrypoints.pooling.scoring import api_router as scoring
+
+    router = APIRouter()
+    for module in (*(sys.modules[getattr(api_server, name).__module__] for name in _ROUTES), scoring):
+        router.include_router(module.router)
+    return router
+
+
+def _render() -> type:
+    from vllm.renderers.online_renderer import OnlineRenderer
+
+    class OpenAIServingRender(OnlineRenderer):  # type: ignore[misc]
+        def __init__(self, model_config: Any, renderer: Any, *args: Any, **settings: Any) -> None:
+            build(OnlineRenderer, super().__init__, {"model_config": model_config, "renderer": renderer, **settings})
+
+    return OpenAIServingRender
