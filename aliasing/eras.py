@@ -21,6 +21,7 @@ LAST_VLLM_ON_4 = "0.19.0"
 
 # They reach for a name, or pass a call on, for the code below them on the stack.
 _RELAYS = frozenset({"aliasing", "importlib", "_frozen_importlib", "contextlib", "pkgutil", "unittest"})
+_POOL = "vllm.tokenizers.hf"  # Its tokenizers pass each call on to a copy.
 _ACCESSORS = frozenset({"__getattr__", "__getattribute__", "__setattr__", "__strict_setattr__"})
 # These of transformers' functions set whichever attributes their caller names, if the config has them.
 _SETTERS = frozenset({"from_dict", "update", "update_from_string"})
@@ -32,7 +33,7 @@ def caller(*, through_transformers: bool = False) -> str:
     """The package that is asking. ``through_transformers`` is for what transformers does on a caller's behalf."""
     for namespace, code in _stack():
         package = package_of(namespace)
-        if package in _RELAYS or code.co_name in _ACCESSORS:
+        if package in _RELAYS or code.co_name in _ACCESSORS or namespace.get("__name__") == _POOL:
             continue
         if package not in ("transformers", "huggingface_hub"):
             return package

@@ -162,6 +162,7 @@ GROUP = stepped.behaviour("an engine's tokenizer", "0.10.2", "it is a group, wit
 TEMPLATE_ARGUMENTS = llm.behaviour("chat_template_kwargs of chat", "0.14.1", "they outrank the call's own arguments")
 BEAM_TEXT = llm.behaviour("the text of a beam", "0.29.0", "it has the special tokens")
 CLASSIFY = llm.behaviour("classify with a cross-encoder", "0.13.0", "it gives probabilities, whatever score gives")
+ENCODE = llm.behaviour("encode with no task", "0.9.2", "it gives embeddings, and no warning")
 TOKENS_WHOLE = llm.behaviour("truncation in encode", "0.10.2", "it applies to text, and not to token ids")
 
 callback = declare("vllm.engine.async_llm_engine:_log_task_completion")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from aliasing.changes import ON_DEMAND, declare
+from aliasing.changes import declare
 
 
 def _on_the_wall(stamp: str) -> Callable[[Any], float | None]:
@@ -17,7 +17,7 @@ def _on_the_wall(stamp: str) -> Callable[[Any], float | None]:
     return read
 
 
-_TIMES: dict[str, Callable[[Any], Any]] = {
+TIMES: dict[str, Callable[[Any], Any]] = {
     "first_token_time": _on_the_wall("first_token_ts"),
     "first_scheduled_time": _on_the_wall("scheduled_ts"),
     "last_token_time": _on_the_wall("last_token_ts"),
@@ -25,7 +25,6 @@ _TIMES: dict[str, Callable[[Any], Any]] = {
     "time_in_queue": lambda stats: stats.scheduled_ts - stats.queued_ts if stats.scheduled_ts else None,
     **dict.fromkeys(("scheduler_time", "model_forward_time", "model_execute_time"), lambda stats: None),
 }
-TIMES = {name: property(read) for name, read in _TIMES.items()}
 
 _HOOKS = {"vllm.v1.metrics.stats:RequestStateStats": "requests.outputs:add_times"}
 _why = "a stand-in has its fields, and so have an output's metrics"
@@ -35,11 +34,13 @@ output = declare("vllm.outputs:RequestOutput", "llm", _HOOKS)
 _why = "the V1 engine never filled it in"
 output.of("attribute").drop("multi_modal_placeholders", "0.16.0", _why, {})
 
-pooled = declare("vllm.outputs:PoolingRequestOutput", ON_DEMAND)
-pooled.reorder("0.11.0", "request_id outputs prompt_token_ids finished", when=lambda args, kwargs: args[3] is True)
+pooled = declare("vllm.outputs:PoolingRequestOutput", "llm")
+pooled.reorder(
+    "0.11.0", "request_id outputs prompt_token_ids finished", when=lambda args, kwargs: isinstance(args[3], bool)
+)
 pooled.add("num_cached_tokens", "0.11.0", "0 is passed", convert=lambda *_: {"num_cached_tokens": 0})
 
-beam = declare("vllm.beam_search:BeamSearchSequence", ON_DEMAND)
+beam = declare("vllm.beam_search:BeamSearchSequence", "llm")
 beam.add(
     "orig_prompt",
     "0.16.0",

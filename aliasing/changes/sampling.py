@@ -31,6 +31,7 @@ _HOOKS = {
     "vllm.envs": "requests.sampling:allow_stop_strings",
     "vllm.v1.engine.processor:Processor": "requests.sampling:admit",
     "vllm.v1.engine.parallel_sampling:ParentRequest": "requests.sampling:keep_the_best",
+    "vllm.v1.core.sched.utils:check_stop": "requests.sampling:count_length_first",
     "vllm.entrypoints.llm:LLM": "requests.submitting:adapt_llm",
     "vllm.v1.engine.llm_engine:LLMEngine": "requests.submitting:adapt_engine",
     "vllm.v1.engine.async_llm:AsyncLLM": "requests.submitting:adapt_engine",
@@ -45,6 +46,7 @@ for call in (params, params.method("from_optional")):
     carry(call, "logits_processors", "0.16.0", _new, adapter="requests.sampling:processors", example="[max]")
     carry_truncation(call)
     call.note_default("watermarking", "0.31.0", "the default is None, and was True", True)
+LENGTH_FIRST = params.behaviour("a stop token at the limit", "0.11.0", 'the finish_reason is "length", not "stop"')
 params.drop("_real_n", "0.11.2", "it was vLLM's own record of n", None)
 params.note_positions("0.34.0", 1)
 params.method("from_optional").note_positions("0.30.0", 1)

@@ -50,7 +50,6 @@ for path, last, new in (
 
 #: For each old field of a request, that of its structured_outputs.
 CONSTRAINTS = {f"guided_{name}": name for name in ("json", "regex", "choice", "grammar", "whitespace_pattern")}
-CONSTRAINTS["structural_tag"] = "structural_tag"
 
 requests = {}
 for name, prompt in (("ChatCompletionRequest", "messages=[]"), ("CompletionRequest", "prompt='a'")):
@@ -81,6 +80,7 @@ _example = "ChatCompletionRequest(messages=[], return_assistant_tokens_mask=True
 requests["ChatCompletionRequest"].refuse(
     "return_assistant_tokens_mask", "0.30.0", "no such mask is made", None, False, by_hook=True, example=_example
 )
+ALL_CALLS = request.behaviour("parallel_tool_calls", "0.11.2", "it is ignored, and every call is returned")
 USAGE = request.behaviour("stream_options.include_usage", "0.17.1", "it is true unless the options say otherwise")
 declare(
     "vllm.entrypoints.pooling.base.protocol:PoolingBasicRequestMixin", "serving", {"": "server.requests:adapt_pooling"}

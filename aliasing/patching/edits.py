@@ -46,6 +46,13 @@ class _Edit(NamedTuple):
             _put(self.owner, self.name, self.before)
 
 
+class _Items:
+    """A dict's items as attributes."""
+
+    def __init__(self, table: dict[str, Any]) -> None:
+        self.__dict__ = table
+
+
 class Edits:
     def __init__(self) -> None:
         #: What a reader of the patch's state should know, such as what could not be adapted.
@@ -66,6 +73,10 @@ class Edits:
         before = vars(owner).get(name, ABSENT)
         _put(owner, name, value)
         self.record(owner, name, before, value)
+
+    def put(self, table: dict[str, Any], key: str, value: Any) -> None:
+        """Replace an item of a table that others hold too."""
+        self.set(_Items(table), key, value)
 
     def record(self, owner: Any, name: str, before: Any, after: Any) -> None:
         """Track a change that has been made already."""

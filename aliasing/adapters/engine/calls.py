@@ -11,7 +11,6 @@ from aliasing.changes import llm
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
-from aliasing.written_for import CURRENT, ORIGINS
 
 
 def adapt_llm(found: Found, edits: Edits) -> None:
@@ -107,11 +106,8 @@ def _classify(call: Function) -> Function:
 def _encode(call: Function) -> Function:
     @wraps(call)
     def encode(self: Any, prompts: Any, *args: Any, **kwargs: Any) -> Any:
-        task, tasks = kwargs.get("pooling_task"), self.supported_tasks
-        if task in (None, "encode"):
-            notices.legacy_use(f"LLM.encode(pooling_task={task!r})", "the task's own name")
-            order = ("embed", "token_classify", "token_embed")[task is not None :]
-            task = kwargs["pooling_task"] = next((each for each in order if each in tasks), task)
+        if (task := kwargs.get("pooling_task")) in (None, "encode"):
+            kwargs["pooling_task"] = _task_for(self, task)
         if isinstance(prompts, list) and not prompts:
             return []
         options = kwargs.get("tokenization_kwargs") or {}
@@ -119,12 +115,19 @@ def _encode(call: Function) -> Function:
         is_tokenized = all(isinstance(each, dict) and "prompt_token_ids" in each for each in batch)
         if is_tokenized and options.get("truncate_prompt_tokens") and behaviours.restores(llm.TOKENS_WHOLE):
             kwargs["tokenization_kwargs"] = {**options, "truncate_prompt_tokens": None}
-        # An engine is now started for one task, though its model computes any that it supports.
-        chosen = getattr(self, "pooling_task", task)
-        if chosen == task or task not in tasks or ORIGINS.nearest().release == CURRENT:
-            return call(self, prompts, *args, **kwargs)
-        owner = copy.copy(self)
-        owner.pooling_task = task
-        return call(owner, prompts, *args, **kwargs)
+        return call(self, prompts, *args, **kwargs)
 
     return encode
+
+
+def _task_for(owner: Any, given: str | None) -> str | None:
+    """The old "encode" gave a result for each token. It was the default from 0.10.0 to 0.11.0."""
+    order = ("embed", "token_classify", "token_embed")[given is not None :]
+    chosen = getattr(owner, "pooling_task", None)
+    task = next((each for each in (chosen, *order) if each in order and each in owner.supported_tasks), given)
+    is_doubtful = task == "embed" and not behaviours.restores(llm.ENCODE)
+    message = "LLM.encode() gives embeddings here. From vLLM 0.10.0 to 0.11.0 it gave a softmax for each token."
+    notices.legacy_use(
+        f"LLM.encode(pooling_task={given!r})", f"{task!r}", message=message * is_doubtful, always_warn=is_doubtful
+    )
+    return task

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from aliasing.changes.sampling import BEST_OF, KEEP, PROCESSORS, TRUNCATE, carried
+from aliasing import behaviours
+from aliasing.changes.sampling import BEST_OF, KEEP, LENGTH_FIRST, PROCESSORS, TRUNCATE, carried
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
@@ -56,8 +57,7 @@ def allow_stop_strings(found: Found, edits: Edits) -> None:
     table = found.module.environment_variables
     if (own := table.get(_STOP_STRINGS)) is None:
         raise NotNeeded("this vLLM takes any number of stop strings")
-    table[_STOP_STRINGS] = lambda: own() if _STOP_STRINGS in os.environ else 256
-    edits.on_undo(lambda: table.update({_STOP_STRINGS: own}))
+    edits.put(table, _STOP_STRINGS, lambda: own() if _STOP_STRINGS in os.environ else 256)
 
 
 def require_loss() -> None:
@@ -164,3 +164,19 @@ def _allow_any_temperature(found: Found, edits: Edits) -> None:
         return _verify_args
 
     wrap_method(found.value, "_verify_args", edits, wrap)
+
+
+def count_length_first(found: Found, edits: Edits) -> None:
+    """Trainers leave out of their loss the samples that ran into the limit."""
+    check = found.value
+
+    @wraps(check)
+    def check_stop(request: Any, max_model_len: int, *args: Any, **kwargs: Any) -> Any:
+        has_stopped = check(request, max_model_len, *args, **kwargs)
+        if has_stopped and request.status.name == "FINISHED_STOPPED" and request.sampling_params:
+            is_full = request.num_output_tokens >= request.max_tokens or request.num_tokens >= max_model_len
+            if is_full and behaviours.restores(LENGTH_FIRST):
+                request.status, request.stop_reason = type(request.status).FINISHED_LENGTH_CAPPED, None
+        return has_stopped
+
+    edits.rebind(*found, check_stop)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from vllm import sampling_params
+
 from aliasing import behaviours
 from aliasing.adapters.requests import sampling
 from aliasing.adapters.server.schemas import Data, amend
@@ -31,13 +33,15 @@ def adapt_request(found: Found, edits: Edits) -> None:
             data = {key: value for key, value in data.items() if key != "tools" and (key, value) != _AUTO}
         if isinstance(options := data.get("stream_options"), dict) and behaviours.restores(serving.USAGE):
             data = {**data, "stream_options": {"include_usage": True, **options}}
+        if data.get("parallel_tool_calls") is False and behaviours.restores(serving.ALL_CALLS):
+            data = {**data, "parallel_tool_calls": True}
         return data
 
     amend(cls, edits, read)
     for name in lost:
         edits.set(cls, name, _constraint(serving.CONSTRAINTS[name]) if name in serving.CONSTRAINTS else _extra(name))
     if "best_of" in lost:
-        wrap_method(cls, "to_sampling_params", edits, _sampling_more)
+        wrap_method(cls, "to_sampling_params", edits, _with_extras)
 
 
 _AUTO = ("tool_choice", "auto")
@@ -67,13 +71,13 @@ def _constraint(field: str) -> property:
     """Tool parsers assign these."""
 
     def assign(request: Any, value: Any) -> None:
-        from vllm.sampling_params import StructuredOutputsParams
-
         if field == "whitespace_pattern":
             own = request.structured_outputs
             request.structured_outputs = own and dataclasses.replace(own, whitespace_pattern=value)
         elif value is not None or getattr(request.structured_outputs, field, None) is not None:
-            request.structured_outputs = None if value is None else StructuredOutputsParams(**{field: value})
+            request.structured_outputs = (
+                None if value is None else sampling_params.StructuredOutputsParams(**{field: value})
+            )
 
     return property(lambda request: getattr(request.structured_outputs, field, None), assign)
 
@@ -82,10 +86,14 @@ def _extra(name: str) -> property:
     return property(lambda own: own.model_extra.get(name), lambda own, value: own.model_extra.update({name: value}))
 
 
-def _sampling_more(convert: Function) -> Function:
+def _with_extras(convert: Function) -> Function:
     @wraps(convert)
     def to_sampling_params(self: Any, *args: Any, **kwargs: Any) -> Any:
         params = convert(self, *args, **kwargs)
+        if self.structural_tag is not None and params.structured_outputs is None:
+            params.structured_outputs = sampling_params.StructuredOutputsParams(structural_tag=str(self.structural_tag))
+        elif self.structural_tag is not None and params.structured_outputs.structural_tag is None:
+            raise ValueError("A request with a structural_tag may have no other constraint.")
         if self.best_of is None:
             return params
         if not isinstance(self.best_of, int):

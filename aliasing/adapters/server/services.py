@@ -33,7 +33,7 @@ def openai_serving_render(value: None, given: Arguments) -> Arguments:
 def online_renderer(value: None, given: Arguments) -> Arguments:
     from vllm.renderers.online_renderer import OnlineRenderer
 
-    return {"online_renderer": _renderer(OnlineRenderer, given)}
+    return {"online_renderer": given.get("openai_serving_render") or _renderer(OnlineRenderer, given)}
 
 
 def _renderer(cls: type, given: Arguments) -> Any:

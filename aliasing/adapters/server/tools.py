@@ -18,8 +18,7 @@ def constrain_as_json(found: Found, edits: Edits) -> None:
     table = found.module.environment_variables
     if (own := table.get(_TAGS)) is None:
         raise NotNeeded("this vLLM has no structural tags for tools")
-    table[_TAGS] = lambda: own() and (_TAGS in os.environ or not behaviours.restores(serving.TOOL_FORMAT))
-    edits.on_undo(lambda: table.update({_TAGS: own}))
+    edits.put(table, _TAGS, lambda: own() and (_TAGS in os.environ or not behaviours.restores(serving.TOOL_FORMAT)))
 
 
 def hold_to_schemas(found: Found, edits: Edits) -> None:
