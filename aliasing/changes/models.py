@@ -82,16 +82,18 @@ _HOOKS = {"": "models.weights:adapt_quantization"}
 quantization = declare(f"{_LAYERS}.quantization.base_config:QuantizationConfig", "model_files", _HOOKS)
 quantization.of("attribute").translate("get_cache_scale", "0.22.1", "get_cache_scale_mapper", by_hook=True)
 
-experts = declare(f"{_LAYERS}.fused_moe.layer:FusedMoE", "model_files", {"": "models.weights:adapt_experts"})
-declare(experts.path, "model_files", {"": "models.expert_members:forward_members"})
-_example = "FusedMoE.make_expert_params_mapping('w1', 'w2', 'w3', 2)"
-_new = "fused_moe_make_expert_params_mapping(model, …)"
-experts.of("attribute").translate("make_expert_params_mapping", "0.23.0", _new, by_hook=True, example=_example)
-_why = "an empty one is passed, as vLLM looks in it only for layers that LoRA has wrapped"
-mapping = experts.method("make_expert_params_mapping")
-mapping.add("model", "0.13.0", _why, by_hook=True, example=_example)
-_order = "ckpt_gate_proj_name ckpt_down_proj_name ckpt_up_proj_name num_experts"
-mapping.reorder("0.13.0", _order, when=lambda args, kwargs: isinstance(args[0], str), by_hook=True, example=_example)
+_HOOKS = {
+    "": "models.building:keep_dynamic_rope",
+    "vllm.attention.layer:Attention": "models.building:name_attention",
+    "vllm.model_executor.model_loader.default_loader:DefaultModelLoader": "models.building:demand_all_weights",
+    "vllm.multimodal.processing:PromptUpdateDetails": "models.building:allow_subscripts",
+}
+declare(rope.path, "model_files", _HOOKS)
+DYNAMIC_ROPE = rope.behaviour(
+    "dynamic rope", "0.21.0", "its base is that for the longest sequence that its factor allows"
+)
+WINDOWS = model.behaviour("interleaved_sliding_window", "0.10.0", "a model file finds it on its config")
+ALL_WEIGHTS = model.behaviour("weights that were never loaded", "0.20.2", "they are an error")
 
 interleaved = declare("vllm.transformers_utils.config:is_interleaved")
 interleaved.stand_in("0.26.0", "a stand-in reads the config's layer_types", "models.layer_types:is_interleaved")

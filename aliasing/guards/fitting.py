@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from types import FunctionType
 from typing import Any
 
@@ -15,10 +15,11 @@ from aliasing.plan.derived import renamed_in_place
 from aliasing.plan.signatures import Signature
 
 _MARK = "_aliasing_fitted"
+_ANY = ...  # In place of a default: any value may be left out. It is pickled as itself.
 
 
-def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]]) -> None:
-    """``past`` is the history of the base's method, newest first."""
+def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]], offered: Collection[str] = ()) -> None:
+    """``past`` is the history of the base's method, newest first. The override may do without the ``offered``."""
     member, home = vars(cls)[name], definer(base, name)
     kind = type(member) if isinstance(member, staticmethod | classmethod) else None
     function = member.__func__ if kind else member
@@ -60,7 +61,7 @@ def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]]) -> N
         lacks = {
             each: f"{label} does not take {each}, which came after release {last}" for each, last in lacked.items()
         }
-        kept = {each: defaults[each] for each in lacked if each in defaults}
+        kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
         shape = bound + stable, now.positional[stable:], len(own.positional) > stable
         wrapper = of_the_kind(function, _fitted(function, shape, spelled, lacks, kept, needs))
         setattr(wrapper, _MARK, True)
@@ -102,7 +103,11 @@ def _is_vllms_call() -> bool:
 
 
 def _is_same(value: Any, default: Any) -> bool:
-    return value is default or (isinstance(value, int | float | str | tuple | list | dict) and value == default)
+    return (
+        default is _ANY
+        or value is default
+        or (isinstance(value, int | float | str | tuple | list | dict) and value == default)
+    )
 
 
 def _parameters(function: Any, is_bound: bool) -> tuple[Signature, dict[str, Any]]:

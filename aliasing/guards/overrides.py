@@ -44,7 +44,8 @@ def review(cls: type, context: Context) -> None:
         home = definer(cls, name) if entry.kind == CALL and not name.startswith("forward") else None
         if home in own and not context.is_adapted(base, name):
             past = context.deriver.history.signatures(place_of(base), entry.name if entry.cls else "")
-            fitting.fit(home, name, base, past)
+            offered = {each.name for each in context.declared(base, name) if each.form == "offered"}
+            fitting.fit(home, name, base, past, offered)
 
 
 def _is_vllms(cls: type) -> bool:

@@ -22,6 +22,7 @@ Form = Literal[
     "variable",
     "flag",
     "name",
+    "offered",  # a parameter that vLLM has come to pass, and that an override may do without
     "metric",
     "behaviour",  # of the same call, with the same arguments
 ]
@@ -127,8 +128,8 @@ class Change(_Fields):
             return f"{what} is from a later release, {self.last}; {outcome}."
         if self.form == "behaviour":
             return f"{what}: for code written for release {self.last} or earlier, {self.why}."
-        if self.form in ("default", "position", "added", "result"):
-            return f"{what} {'came' if self.form == 'added' else 'changed'} after release {self.last}: {self.why}."
+        if self.form in ("default", "position", "added", "offered", "result"):
+            return f"{what} {'came' if self.form in ('added', 'offered') else 'changed'} after release {self.last}: {self.why}."
         if self.action == "translate" and self.new:
             outcome = f"it is now {self.new}" + (f" ({self.why})" if self.why else "")
         elif self.action == "drop":
@@ -194,6 +195,12 @@ class Forms:
     def add(self, name: str, last: str, why: str, **details: Any) -> None:
         """A parameter that came after ``last``, and that aliasing supplies."""
         self.of("added")._add(name, "translate", last, "", why, **details)
+
+    def offer(self, name: str, last: str) -> None:
+        """A parameter that came after ``last``, and only informs. An override that lacks it is called without it."""
+        self.of("offered")._add(
+            name, "translate", last, "", "an override that lacks it is called without it", by_hook=True
+        )
 
     def value(self, name: str, last: str, why: str, is_old: Callable[[Any], bool], **details: Any) -> None:
         """A keyword that is still there, and no longer takes some values. It needs ``convert`` and ``example``."""

@@ -101,6 +101,10 @@ def _override(config: Any, old: Mapping[str, Any]) -> None:
         settings.clear()
         settings.update({**kept, **(old["rope_scaling"] or {"rope_type": "default"})})
         config.rope_scaling = copy.deepcopy(old["rope_scaling"])
+        if settings.get("rope_type", settings.get("type")) == "yarn":  # vLLM no longer works out the length from it.
+            trained = settings.get("original_max_position_embeddings", config.max_position_embeddings)
+            config.max_position_embeddings = int(trained * settings.get("factor", 1))
+            settings["original_max_position_embeddings"] = trained
     if "rope_theta" in old:
         settings["rope_theta"] = config.rope_theta = old["rope_theta"]
     config.rope_parameters = parameters

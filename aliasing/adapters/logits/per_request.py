@@ -6,6 +6,7 @@ import functools
 import inspect
 import os
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -107,3 +108,13 @@ class _BySlot:
                 if chain := self._chains[slot]:
                     chain(tokens[start:length].tolist(), logits[row])
         return logits
+
+
+def bridge_old_classes(found: Found, edits: Edits) -> None:
+    load = found.value
+
+    def _load_v2_logitsprocs(*args: Any, **kwargs: Any) -> list[type]:
+        classes, ours = load(*args, **kwargs), sys.modules.get("aliasing.adapters.logits.batches")
+        return [ours.bridged(each) if ours else each for each in classes]
+
+    edits.rebind(*found, _load_v2_logitsprocs)

@@ -7,15 +7,21 @@ from __future__ import annotations
 
 import inspect
 import sys
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, NoReturn
 
-from aliasing import notices
+from aliasing import behaviours, notices
+from aliasing.adapters.models import building, layers
 from aliasing.imports.locate import is_part_of
+from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 
 _OLD, _NEW = "get_input_embeddings", "embed_input_ids"
+_NO_CACHES = (None,) * 1024  # One for each layer.
+#: Which tokens stand for media, during a call of an old method that cannot pass it on.
+_PLACES: ContextVar[Any] = ContextVar("places", default=None)
 _OURS = "_aliasing_model_files"
 
 
@@ -64,14 +70,19 @@ def _adapt_class(cls: type, edits: Edits) -> type:
     is_old = _serve_new_name(cls, edits) or any(map(_has_old_logits, cls.__mro__))
     if not hasattr(cls, _NEW):  # It was optional.
         edits.set(cls, _NEW, _cannot_embed)
+    if "kv_caches" in accepted_keywords(cls.forward):  # type: ignore[attr-defined]
+        edits.set(cls, "forward", _without_caches(cls.forward))  # type: ignore[attr-defined]
     init = cls.__init__  # type: ignore[misc]
 
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         from aliasing.adapters.transformers import rope
 
-        with rope.for_model_file(is_old=is_old):
+        with rope.for_model_file(is_old=is_old), building.for_file(origin := behaviours.origin_of(cls)):
             init(self, *args, **kwargs)
+        for part in self.modules() if is_old or origin.is_known else ():
+            if type(part).__name__ in ("MambaMixer", "MambaMixer2"):
+                layers.adapt_mixer(part)
         kinds = {type(part) for part in self.modules()}
         if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:
             for kind in kinds:
@@ -80,6 +91,18 @@ def _adapt_class(cls: type, edits: Edits) -> type:
     setattr(__init__, _OURS, True)
     edits.set(cls, "__init__", __init__)
     return cls
+
+
+def _without_caches(old: Function) -> Function:
+    """Until 0.7.3 a model handed each attention layer its cache. The layer now finds that itself."""
+    notices.legacy_use("a model's forward(kv_caches, attn_metadata)", "forward(input_ids, positions)")
+    names = accepted_keywords(old)
+
+    def forward(self: Any, input_ids: Any, positions: Any, **kwargs: Any) -> Any:
+        given = {name: value for name, value in kwargs.items() if value is not None or name in names}
+        return old(self, input_ids, positions, **{"kv_caches": _NO_CACHES, "attn_metadata": None, **given})
+
+    return forward
 
 
 def _has_old_logits(cls: type) -> bool:
@@ -112,14 +135,25 @@ def _embeds_the_old_way(cls: type) -> bool:
 def _serve_old_name(cls: type, edits: Edits) -> None:
     """For a legacy model that extends or contains one of vLLM's, and calls it by the old name."""
     for base in cls.__mro__:
-        if vars(base).get("_is_protocol"):  # It would then demand the old name of every model.
-            continue
-        if _is_vllms(base) and _NEW in vars(base) and _OLD not in vars(base):
-            edits.set(base, _OLD, vars(base)[_NEW])
+        # Not on a protocol, which would then demand the old name of every model.
+        if _is_vllms(base) and not vars(base).get("_is_protocol") and hasattr(base, _NEW) and _OLD not in vars(base):
+            edits.set(base, _OLD, _with_places(getattr(base, _NEW)))
 
 
 def _embed_input_ids(self: Any, *args: Any, **kwargs: Any) -> Any:
-    return self.get_input_embeddings(*args, **kwargs)
+    if "is_multimodal" not in kwargs or "is_multimodal" in accepted_keywords(self.get_input_embeddings):
+        return self.get_input_embeddings(*args, **kwargs)
+    token = _PLACES.set(kwargs.pop("is_multimodal"))
+    try:
+        return self.get_input_embeddings(*args, **{key: each for key, each in kwargs.items() if "oov" not in key})
+    finally:
+        _PLACES.reset(token)
+
+
+def _with_places(embed: Function) -> Function:
+    if "is_multimodal" not in accepted_keywords(embed):
+        return embed
+    return lambda self, *args, **kwargs: embed(self, *args, **{"is_multimodal": _PLACES.get(), **kwargs})
 
 
 def _cannot_embed(self: Any, *args: Any, **kwargs: Any) -> NoReturn:

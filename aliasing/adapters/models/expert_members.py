@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from aliasing import eras, notices
+from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+
+#: Marks experts that a runner holds.
+HELD = "_aliasing_is_held"
 
 
 @notices.untraced
@@ -33,8 +37,17 @@ class _Forwarded:
     def __set__(self, runner: Any, value: Any) -> None:
         if "routed_experts" in runner._modules and self._name not in vars(runner) and _is_served(self._name):
             setattr(_holder(runner, self._name), self._name, value)
+            tell_router(runner, self._name, value)
         else:
             vars(runner)[self._name] = value
+
+
+def tell_router(runner: Any, name: str, value: Any) -> None:
+    """The router has its own copy of each setting that it uses."""
+    if name in vars(runner.router):
+        setattr(runner.router, name, value)
+    if name == "top_k":
+        runner.moe_config.experts_per_token = value
 
 
 def _holder(runner: Any, name: str) -> Any:
@@ -43,14 +56,15 @@ def _holder(runner: Any, name: str) -> Any:
 
 
 def forward_members(found: Found, edits: Edits) -> None:
-    runner = getattr(found.module, "MoERunner", None)
-    if isinstance(found.value, type) or runner is None:
+    runner = found.value
+    if "routed_experts" not in accepted_keywords(runner):
         raise NotNeeded("this vLLM's FusedMoE is still one layer")
 
     def wrap(init: Function) -> Function:
         @wraps(init)
         def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
             init(self, *args, **kwargs)
+            vars(self.routed_experts)[HELD] = True
             for name in {*dir(self.routed_experts), *dir(self.moe_config)} - set(dir(self)):
                 if not name.startswith("__"):
                     edits.set(runner, name, _Forwarded(name))

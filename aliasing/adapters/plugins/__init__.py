@@ -1,0 +1,1 @@
+"""Classes of a plugin that vLLM builds and calls, other than models."""

@@ -1,0 +1,51 @@
+"""The layers that model files build: those of vLLM's own models, poolers and latent attention."""
+
+from aliasing.changes import ON_DEMAND, declare, since
+from aliasing.patching.callees import accepted_keywords
+
+_LAYERS, _MODELS = "vllm.model_executor.layers", "vllm.model_executor.models"
+
+for path in ("llama:LlamaDecoderLayer",):
+    layer = declare(f"{_MODELS}.{path}", "model_files")
+    _why = "the engine's own is passed, with the parts that were given"
+    layer.add("vllm_config", "0.10.2", _why, adapter="models.layers:whole_config")
+    _order = "config cache_config quant_config prefix"
+    layer.reorder("0.10.2", _order, when=lambda args, kwargs: not hasattr(args[0], "model_config"))
+    for name in ("cache_config", "quant_config"):
+        layer.unused(name, "0.10.2", "vllm_config has it")
+
+declare(f"{_MODELS}.llama:LlamaModel", "model_files").value(
+    "layer_type",
+    "0.10.2",
+    "a layer that takes the parts of the configuration is given them",
+    lambda cls: isinstance(cls, type)
+    and {"cache_config", "vllm_config"} & set(accepted_keywords(cls)) == {"cache_config"},
+    adapter="models.layers:layer_type",
+)
+
+for path, new, adapter in (
+    ("llama:LlamaAttention", "the config's rope_parameters", "rope_in_config"),
+    ("qwen2:Qwen2Attention", "rope_parameters", "rope_as_parameters"),
+    ("qwen3:Qwen3Attention", "rope_parameters", "rope_as_parameters"),
+):
+    attention = declare(f"{_MODELS}.{path}", "model_files")
+    for name in ("rope_theta", "rope_scaling"):
+        attention.translate(name, "0.11.2", new, adapter=f"models.layers:{adapter}")
+
+latent = declare(f"{_LAYERS}.mla:MLAModules", "model_files")
+for name, value in (("indexer", None), ("is_sparse", False), ("topk_indices_buffer", None)):
+    latent.add(name, "0.10.2", "attention is dense", convert=lambda *_, found={name: value}: found)
+
+_HOOKS = {"": "models.poolers:add_builders", f"{_LAYERS}.pooler:DispatchPooler": "models.poolers:take_old_tasks"}
+member = declare(f"{_LAYERS}.pooler:Pooler", "model_files", _HOOKS).of("attribute")
+for name, last in since("encode@0.11.0 embed@0.13.0 classify@0.13.0 token_embed@0.13.0 token_classify@0.13.0"):
+    _new = f"pooler_for_{name.replace('encode', 'token_classify')}(…)"
+    member.translate(f"for_{name}", last, _new, by_hook=True, example=f"Pooler.for_{name}")
+
+default = declare(f"{_MODELS}.interfaces_base:default_pooling_type", "model_files")
+_new = "seq_pooling_type or tok_pooling_type"
+default.translate("pooling_type", "0.13.0", _new, adapter="models.poolers:default_type", example="'CLS'")
+default.reorder("0.13.0", "pooling_type", example="\ndefault_pooling_type('CLS')")
+
+compiled = declare("vllm.compilation.decorators:support_torch_compile", ON_DEMAND)
+compiled.unused("shape_invariants", "0.20.2", "they were only hints to the compiler")
