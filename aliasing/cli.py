@@ -26,6 +26,17 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "run:run", "run a command, and its children, with aliasing active")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
 
+    record = command("record", "record:record", "run a command as `run` does, and note what its engines compute")
+    record.add_argument("--greedy", action="store_true", help="turn sampling off")
+    record.add_argument("--max-requests", type=int, default=100_000, metavar="N", help="stop noting after N (100000)")
+    record.add_argument("path", metavar="FILE")
+    record.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
+
+    compare = command("compare", "compare:compare", "find where two recordings first part, and why")
+    compare.add_argument("old", metavar="OLD")
+    compare.add_argument("new", metavar="NEW")
+    compare.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+
     command("install", "pth:install", "activate for this whole environment, with a .pth file")
     command("uninstall", "pth:uninstall", "remove that file")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -62,7 +63,8 @@ class Session:
 
             self._resolver, self._wired_for = None, directory
             ORIGINS.use(self.resolver())
-            self.tracker.set_builtin("vllm", [*builtin_patches(self.resolver()), general_rules(self.resolver())])
+            patches = [*builtin_patches(self.resolver()), general_rules(self.resolver()), *_recorders()]
+            self.tracker.set_builtin("vllm", patches)
         if self._transformers is None and (package == transformers5.ROOT or transformers5.ROOT in sys.modules):
             self._transformers = transformers5.resolver_for(InstalledTree.find(transformers5.ROOT))
             if self._transformers:
@@ -179,6 +181,14 @@ class Session:
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True
             self.start()
+
+
+def _recorders() -> list[Patch]:
+    if not os.environ.get("ALIASING_RECORD"):
+        return []
+    from aliasing.recording import hooks
+
+    return hooks.patches()
 
 
 def _written_for() -> str:

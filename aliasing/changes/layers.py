@@ -1,31 +1,23 @@
 """The layers that model files build: those of vLLM's own models, poolers and latent attention."""
 
 from aliasing.changes import ON_DEMAND, declare, since
-from aliasing.patching.callees import accepted_keywords
 
 _LAYERS, _MODELS = "vllm.model_executor.layers", "vllm.model_executor.models"
 
-for path in ("llama:LlamaDecoderLayer",):
-    layer = declare(f"{_MODELS}.{path}", "model_files")
-    _why = "the engine's own is passed, with the parts that were given"
-    layer.add("vllm_config", "0.10.2", _why, adapter="models.layers:whole_config")
-    _order = "config cache_config quant_config prefix"
-    layer.reorder("0.10.2", _order, when=lambda args, kwargs: not hasattr(args[0], "model_config"))
-    for name in ("cache_config", "quant_config"):
-        layer.unused(name, "0.10.2", "vllm_config has it")
+layer = declare(f"{_MODELS}.llama:LlamaDecoderLayer", "model_files")
+_why = "the engine's own is passed, with the parts that were given"
+layer.add("vllm_config", "0.10.2", _why, adapter="models.layers:whole_config")
+_order = "config cache_config quant_config prefix"
+layer.reorder("0.10.2", _order, when=lambda args, kwargs: not hasattr(args[0], "model_config"))
+for name in ("cache_config", "quant_config"):
+    layer.unused(name, "0.10.2", "vllm_config has it")
 
-declare(f"{_MODELS}.llama:LlamaModel", "model_files").value(
-    "layer_type",
-    "0.10.2",
-    "a layer that takes the parts of the configuration is given them",
-    lambda cls: isinstance(cls, type)
-    and {"cache_config", "vllm_config"} & set(accepted_keywords(cls)) == {"cache_config"},
-    adapter="models.layers:layer_type",
-)
+_HOOKS = {"": "models.layers:take_old_layers"}
+_why = "one that takes the parts of the configuration is given them"
+declare(f"{_MODELS}.llama:LlamaModel", "model_files", _HOOKS).behaviour("the layer_type of LlamaModel", "0.10.2", _why)
 
 for path, new, adapter in (
     ("llama:LlamaAttention", "the config's rope_parameters", "rope_in_config"),
-    ("qwen2:Qwen2Attention", "rope_parameters", "rope_as_parameters"),
     ("qwen3:Qwen3Attention", "rope_parameters", "rope_as_parameters"),
 ):
     attention = declare(f"{_MODELS}.{path}", "model_files")

@@ -20,6 +20,7 @@ OF_V0 = _serve(
     {_MODELS}.mamba_cache:MambaCacheManager@0.10.2 {_MODELS}.mamba_cache:MambaCacheParams@0.10.2
     {_LAYERS}.mamba.mamba2_metadata:Mamba2Metadata@0.10.2 {_LAYERS}.mamba.mamba2_metadata:prepare_mamba2_metadata@0.10.2
     {_LAYERS}.mamba.mamba2_metadata:update_metadata@0.10.2
+    {_MODELS}.utils:merge_multimodal_embeddings_from_map@0.10.2 vllm.multimodal.base:MultiModalPlaceholderMap@0.10.2
     vllm.model_executor.model_loader.weight_utils:kv_cache_scales_loader@0.6.6.post1""",
 )
 _why = "a model may build one, which only the V0 engine would have called"
@@ -42,12 +43,11 @@ _serve(
     "a stand-in builds vLLM's own poolers",
     f"{_LAYERS}.pooler:ClassifierPooler@0.13.0 {_LAYERS}.pooler:PoolingMethod@0.13.0 {_LAYERS}.pooler:PoolingType@0.13.0",
 )
+_PARTS = ("MLP", "Attention", "DecoderLayer", "Model", "ForCausalLM")
 _serve(
     "models.qwen2",
     "a stand-in is made of Llama's layers",
-    " ".join(
-        f"{_MODELS}.qwen2:Qwen2{name}@0.34.0" for name in ("MLP", "Attention", "DecoderLayer", "Model", "ForCausalLM")
-    ),
+    " ".join(f"{_MODELS}.qwen2:Qwen2{name}@0.34.0" for name in _PARTS),
 )
 
 SUCCESSORS = {}
@@ -55,6 +55,7 @@ for entry, new in {
     f"{_QUANTIZATION}.gptq:GPTQConfig@0.21.0": f"{_QUANTIZATION}.auto_gptq:AutoGPTQConfig",
     f"{_QUANTIZATION}.awq:AWQConfig@0.23.0": f"{_QUANTIZATION}.auto_awq:AutoAWQConfig",
     f"{_QUANTIZATION}.awq_marlin:AWQMarlinConfig@0.23.0": f"{_QUANTIZATION}.auto_awq:AutoAWQConfig",
+    "vllm.config:QuantizationConfig@0.11.0": f"{_QUANTIZATION}.base_config:QuantizationConfig",
     f"{_CONFIGS}.falcon:RWConfig@0.34.0": "transformers:FalconConfig",
     f"{_CONFIGS}.nemotron:NemotronConfig@0.31.0": "transformers:NemotronConfig",
     f"{_CONFIGS}.nemotron_h:NemotronHConfig@0.31.0": "transformers:NemotronHConfig",

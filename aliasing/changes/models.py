@@ -86,6 +86,7 @@ _HOOKS = {
     "": "models.building:keep_dynamic_rope",
     "vllm.attention.layer:Attention": "models.building:name_attention",
     "vllm.model_executor.model_loader.default_loader:DefaultModelLoader": "models.building:demand_all_weights",
+    "vllm.config:VllmConfig": "models.building:configure_states",
     "vllm.multimodal.processing:PromptUpdateDetails": "models.building:allow_subscripts",
 }
 declare(rope.path, "model_files", _HOOKS)
@@ -94,6 +95,13 @@ DYNAMIC_ROPE = rope.behaviour(
 )
 WINDOWS = model.behaviour("interleaved_sliding_window", "0.10.0", "a model file finds it on its config")
 ALL_WEIGHTS = model.behaviour("weights that were never loaded", "0.20.2", "they are an error")
+
+processor = declare(
+    "vllm.multimodal.processing:BaseMultiModalProcessor", "model_files", {"": "models.processors:adapt"}
+)
+processor.behaviour("_get_data_parser", "0.15.1", "an override of it is called")
+_why = "it is called with a prompt, which has a placeholder for each item"
+TEXT = processor.method("_call_hf_processor").behaviour("_call_hf_processor", "0.28.0", _why)
 
 interleaved = declare("vllm.transformers_utils.config:is_interleaved")
 interleaved.stand_in("0.26.0", "a stand-in reads the config's layer_types", "models.layer_types:is_interleaved")

@@ -7,6 +7,7 @@ _TOOLS = "vllm.entrypoints.openai.tool_parsers.abstract_tool_parser"
 _HOOKS = dict.fromkeys(
     ("", "vllm.reasoning.abs_reasoning_parsers:ReasoningParserManager"), "plugins.parsers:adapt_manager"
 )
+_HOOKS["vllm.parser.abstract_parser:Parser"] = "plugins.parsers:stream_to_the_end"
 manager = declare(f"{_TOOLS}:ToolParserManager", "plugins", _HOOKS)
 JSON_CALLS = manager.behaviour(
     "a chosen tool in a plugin's parser", "0.23.0", "its call is plain JSON, which vLLM reads"
@@ -28,6 +29,9 @@ for path, method, name, last in (
     ("vllm.v1.metrics.loggers:StatLoggerBase", "record", "engine_idx", "0.9.2"),
 ):
     declare(path, ON_DEMAND).method(method).offer(name, last)
+
+_LINEAR = "vllm.model_executor.layers.linear:UnquantizedLinearMethod"
+declare(_LINEAR, "plugins", {"": "models.weights:keep_linear_weights"})
 
 _PROCESSORS = "vllm.v1.sample.logits_processor"
 _LOADER = "vllm.v1.worker.gpu.sample.logits_processor.loader:_load_v2_logitsprocs"

@@ -61,7 +61,9 @@ class Context:
 
     def is_adapted(self, cls: Any, method: str) -> bool:
         """Whether an adapter of its own takes care of the method's calls and overrides."""
-        return method in self.adapted or any(each.by_hook for each in self.declared(cls, method))
+        return method in self.adapted or any(
+            each.by_hook and each.form != "offered" for each in self.declared(cls, method)
+        )
 
     def prepare_structs(self, module: ModuleType) -> None:
         """A Struct can be guarded only if it is replaced as its module finishes. That is safe for declared ones."""

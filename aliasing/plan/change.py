@@ -129,7 +129,8 @@ class Change(_Fields):
         if self.form == "behaviour":
             return f"{what}: for code written for release {self.last} or earlier, {self.why}."
         if self.form in ("default", "position", "added", "offered", "result"):
-            return f"{what} {'came' if self.form in ('added', 'offered') else 'changed'} after release {self.last}: {self.why}."
+            verb = "came" if self.form in ("added", "offered") else "changed"
+            return f"{what} {verb} after release {self.last}: {self.why}."
         if self.action == "translate" and self.new:
             outcome = f"it is now {self.new}" + (f" ({self.why})" if self.why else "")
         elif self.action == "drop":

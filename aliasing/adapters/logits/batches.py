@@ -1,6 +1,6 @@
 """Logits processors of the first model runner, on a vLLM that has only the second.
 
-The first kept a batch from step to step, and told its processors which rows came, went and moved. ``_Bridge`` keeps one.
+The first kept a batch from step to step, and told its processors which rows came, went and moved. So does _Bridge.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from vllm.v1.worker.gpu.sample.logits_processor import interface
+
+from aliasing.adapters.logits.per_request import on_host, tokens_of
 
 
 class MoveDirectionality(enum.Enum):
@@ -98,7 +100,7 @@ class _Bridge(interface.LogitsProcessor):  # type: ignore[misc]
     def apply(self, logits: Any, ctx: Any) -> Any:
         rows = {self._slots[slot]: row for row, slot in enumerate(ctx.idx_mapping_np.tolist()) if slot in self._slots}
         for request, row in rows.items():
-            start = self._states.prompt_len.np[request.slot] + len(request.output)
+            start = int(on_host(self._states.prompt_len)[request.slot]) + len(request.output)
             request.output += self._tokens(request, start, ctx.seq_lens_upper_bound_np[row])
         self._own.update_state(self._update(rows))
         if order := [rows[request] for request in self._batch]:
@@ -106,7 +108,7 @@ class _Bridge(interface.LogitsProcessor):  # type: ignore[misc]
         return logits
 
     def _tokens(self, request: _Request, start: int, end: int) -> list[int]:
-        return list(self._states.all_token_ids.gpu[request.slot, start:end].tolist())
+        return list(tokens_of(self._states, request.slot)[start:end].tolist())
 
     def _update(self, present: dict[_Request, int]) -> BatchUpdate | None:
         """A new request takes the place of one that left, and the last ones fill what gaps remain."""
@@ -115,7 +117,7 @@ class _Bridge(interface.LogitsProcessor):  # type: ignore[misc]
         for request in (each for each in present if each not in known):
             row = gaps.pop(0) if gaps else len(batch)
             batch[row : row + 1] = [request]
-            prompt = self._tokens(request, 0, self._states.prompt_len.np[request.slot])
+            prompt = self._tokens(request, 0, int(on_host(self._states.prompt_len)[request.slot]))
             added.append((row, request.params, prompt, request.output))
         stragglers = [row for row in range(len(present), len(batch)) if row not in gaps]
         for gap, row in zip(gaps, reversed(stragglers), strict=False):

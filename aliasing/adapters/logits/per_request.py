@@ -101,13 +101,23 @@ class _BySlot:
     def apply(self, logits: Any, context: Any) -> Any:
         states = self._states
         for row, slot in enumerate(context.idx_mapping_np.tolist() if self._params else ()):
-            if slot in self._params and (length := context.seq_lens_upper_bound_np[row]) >= states.prefill_len.np[slot]:
-                start, tokens = states.prompt_len.np[slot], states.all_token_ids.gpu[slot]
+            length = context.seq_lens_upper_bound_np[row]
+            if slot in self._params and length >= on_host(states.prefill_len)[slot]:
+                start, tokens = int(on_host(states.prompt_len)[slot]), tokens_of(states, slot)
                 if slot not in self._chains:
                     self._chains[slot] = _chain(self._params[slot], tokens[:start].tolist)
                 if chain := self._chains[slot]:
                     chain(tokens[start:length].tolist(), logits[row])
         return logits
+
+
+def on_host(lengths: Any) -> Any:
+    """The runner for CPUs has plain tensors, where that for GPUs has a pair of copies."""
+    return getattr(lengths, "np", lengths)
+
+
+def tokens_of(states: Any, slot: int) -> Any:
+    return getattr(states.all_token_ids, "gpu", states.all_token_ids)[slot]
 
 
 def bridge_old_classes(found: Found, edits: Edits) -> None:

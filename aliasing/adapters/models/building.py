@@ -113,3 +113,22 @@ def allow_subscripts(found: Found, edits: Edits) -> None:
     if hasattr(found.value, "__class_getitem__"):
         raise NotNeeded(f"this vLLM's {found.name} is still generic")
     edits.set(found.value, "__class_getitem__", classmethod(lambda cls, item: cls))
+
+
+def configure_states(found: Found, edits: Edits) -> None:
+    """vLLM sizes the cache of a model without attention only if it knows the architecture by name."""
+
+    def wrap(update: Function) -> Function:
+        @wraps(update)
+        def try_verify_and_update_config(self: Any) -> None:
+            update(self)
+            is_unsized = getattr(self.cache_config, "mamba_block_size", 0) is None
+            if is_unsized and self.model_config is not None and self.model_config.is_attention_free:
+                from vllm.model_executor.models.config import MambaModelConfig
+
+                if self.model_config.has_inner_state:
+                    MambaModelConfig.verify_and_update_config(self)
+
+        return try_verify_and_update_config
+
+    wrap_method(found.value, "try_verify_and_update_config", edits, wrap)

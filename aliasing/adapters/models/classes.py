@@ -72,7 +72,11 @@ def _adapt_class(cls: type, edits: Edits) -> type:
         edits.set(cls, _NEW, _cannot_embed)
     if "kv_caches" in accepted_keywords(cls.forward):  # type: ignore[attr-defined]
         edits.set(cls, "forward", _without_caches(cls.forward))  # type: ignore[attr-defined]
+    if _parses_old_media(cls):
+        edits.set(cls, "embed_multimodal", _as_one_request)
     init = cls.__init__  # type: ignore[misc]
+    if "config" in accepted_keywords(init) and "vllm_config" not in accepted_keywords(init):
+        init = _from_whole_config(init)
 
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -91,6 +95,37 @@ def _adapt_class(cls: type, edits: Edits) -> type:
     setattr(__init__, _OURS, True)
     edits.set(cls, "__init__", __init__)
     return cls
+
+
+def _from_whole_config(old: Function) -> Function:
+    """Until 0.6.3 a model took the parts of the configuration. The registry now rejects one that does."""
+
+    def __init__(self: Any, *args: Any, vllm_config: Any = None, prefix: str = "", **kwargs: Any) -> None:
+        if vllm_config is not None:
+            parts = {name: getattr(vllm_config, name) for name in ("cache_config", "quant_config", "lora_config")}
+            parts |= {"config": vllm_config.model_config.hf_config, "scheduler_config": vllm_config.scheduler_config}
+            kwargs |= {
+                name: each for name, each in {**parts, "prefix": prefix}.items() if name in accepted_keywords(old)
+            }
+        old(self, *args, **kwargs)
+
+    return __init__
+
+
+def _parses_old_media(cls: type) -> bool:
+    """Whether it reads its media itself, and from a time when they came by request and then by item."""
+    has_new = any(
+        _is_vllms(base) and not vars(base).get("_is_protocol") and "embed_multimodal" in vars(base)
+        for base in cls.__mro__
+    )
+    has_old = any(not _is_vllms(base) and "get_multimodal_embeddings" in vars(base) for base in cls.__mro__)
+    is_merged = any(not _is_vllms(base) and vars(base).get("merge_by_field_config") for base in cls.__mro__)
+    return has_old and not has_new and not is_merged
+
+
+def _as_one_request(self: Any, **media: Any) -> Any:
+    batched = {name: each[None] if hasattr(each, "ndim") else [each] for name, each in media.items()}
+    return self.get_multimodal_embeddings(**batched)
 
 
 def _without_caches(old: Function) -> Function:

@@ -44,6 +44,8 @@ class _Forwarded:
 
 def tell_router(runner: Any, name: str, value: Any) -> None:
     """The router has its own copy of each setting that it uses."""
+    if eras.caller() in ("vllm", "torch"):
+        return
     if name in vars(runner.router):
         setattr(runner.router, name, value)
     if name == "top_k":

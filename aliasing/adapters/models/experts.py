@@ -65,7 +65,8 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
         runner = layer.FusedMoEFactory(**given, routed_experts_cls=become)
         vars(runner)["routed_experts"] = runner._modules.pop("routed_experts")
         self.runner, self.reduce_results, self.expert_mapping = runner, given["reduce_results"], mapping
-        vars(self).update({name: getattr(self.moe_config, name) for name in _SIZES if not hasattr(self, name)})
+        for name in (name for name in _SIZES if not hasattr(self, name)):
+            setattr(self, name, getattr(self.moe_config, name))
         _built.add(self)
 
     def __setattr__(self, name: str, value: Any) -> None:

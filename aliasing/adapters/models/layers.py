@@ -7,7 +7,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
+from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments, Derived
 
 
@@ -33,8 +36,21 @@ def built_from_parts(layer_type: Any) -> Callable[..., Any]:
     return build
 
 
-def layer_type(value: Any, given: Arguments) -> Arguments:
-    return {"layer_type": Derived(built_from_parts(value))}
+def take_old_layers(found: Found, edits: Edits) -> None:
+    def wrap(init: Function) -> Function:
+        @wraps(init)
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            names = accepted_keywords(cls) if isinstance(cls := kwargs.get("layer_type"), type) else ()
+            if "cache_config" in names and "vllm_config" not in names:
+                notices.legacy_use("a decoder layer's (config, cache_config, quant_config)", "vllm_config")
+                kwargs["layer_type"] = built_from_parts(cls)
+            init(self, *args, **kwargs)
+
+        return __init__
+
+    if "vllm_config" not in accepted_keywords(found.module.LlamaDecoderLayer):
+        raise NotNeeded("this vLLM's layers still take the parts of the configuration")
+    wrap_method(found.value, "__init__", edits, wrap)
 
 
 def rope_parameters(theta: float, scaling: Any) -> dict[str, Any]:

@@ -75,3 +75,18 @@ def adapt_experts(found: Found, edits: Edits) -> None:
         return current(torch.nn.Module(), *args, **kwargs)  # vLLM looks in it only for layers that LoRA has wrapped.
 
     edits.set(owner, name, staticmethod(mapping) if isinstance(owner, type) else mapping)
+
+
+def keep_linear_weights(found: Found, edits: Edits) -> None:
+    """The CPU builds pack a linear weight and discard it. A subclass with an ``apply`` of its own still reads it."""
+
+    def wrap(convert: Function) -> Function:
+        @wraps(convert)
+        def process_weights_after_loading(self: Any, layer: Any) -> None:
+            if not type(self).apply.__module__.startswith("vllm."):
+                layer._cpu_skip_gemm_dispatch = True
+            convert(self, layer)
+
+        return process_weights_after_loading
+
+    wrap_method(found.value, "process_weights_after_loading", edits, wrap)

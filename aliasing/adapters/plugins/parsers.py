@@ -56,17 +56,16 @@ class _Table(dict[str, type]):
         return {**self._manager.lazy_parsers, **dict(super().items())}.keys()
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return self[name] if self.__contains__(name) else default
 
 
 def _adapt(cls: Any, kind: str, edits: Edits) -> None:
-    if not definer(cls, "__init__").__module__.startswith("vllm."):  # type: ignore[union-attr]
+    if not definer(cls, "__init__").__module__.startswith("vllm."):
         edits.set(cls, "__init__", _taking_what_it_knows(cls.__init__))
-    if kind == "tool" and hasattr(cls, "supports_required_and_named"):
-        if behaviours.restores(plugins.JSON_CALLS, behaviours.origin_of(cls)):
-            edits.set(cls, "structural_tag_model", None)
-            edits.set(cls, "supports_required_and_named", True)
-    if kind == "tool" and not definer(cls, "adjust_request").__module__.startswith("vllm."):  # type: ignore[union-attr]
+    if kind == "tool" and behaviours.restores(plugins.JSON_CALLS, behaviours.origin_of(cls)):
+        edits.set(cls, "structural_tag_model", None)
+        edits.set(cls, "supports_required_and_named", True)
+    if kind == "tool" and not definer(cls, "adjust_request").__module__.startswith("vllm."):
         base = next(each for each in cls.__mro__ if each.__name__ == "ToolParser")
         edits.set(cls, "adjust_request", _constraining(cls.adjust_request, base.adjust_request))
 
@@ -91,7 +90,7 @@ def _taking_what_it_knows(init: Function) -> Function:
 
 
 def _constraining(adjust: Function, constrain: Function) -> Function:
-    """The request constrained itself to a chosen tool. The base class's method now does, which an old one never calls."""
+    """The request constrained itself to a chosen tool. Now the base class does, which an old override never calls."""
 
     @wraps(adjust)
     def adjust_request(self: Any, request: Any) -> Any:
@@ -99,3 +98,24 @@ def _constraining(adjust: Function, constrain: Function) -> Function:
         return constrain(self, request) if getattr(request, "structured_outputs", True) is None else request
 
     return adjust_request
+
+
+def stream_to_the_end(found: Found, edits: Edits) -> None:
+    """Where there was no tool parser, a reasoning parser was given the answer's deltas too."""
+
+    def wrap(init: Function) -> Function:
+        @wraps(init)
+        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+            init(self, *args, **kwargs)
+            own = getattr(self, "_reasoning_parser", None)
+            is_old = any(
+                "extract_reasoning_content_streaming" in vars(each)
+                for each in type(own).__mro__
+                if each.__module__[:5] != "vllm."
+            )
+            if is_old and self._tool_parser is None:
+                self._in_reasoning_phase = lambda state: True
+
+        return __init__
+
+    wrap_method(found.value, "__init__", edits, wrap)

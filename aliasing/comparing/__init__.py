@@ -1,0 +1,1 @@
+"""``aliasing compare``. It needs no vLLM."""
