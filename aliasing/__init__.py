@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     _Hook = TypeVar("_Hook", bound=Callable[[ModuleType], object])
 
+__version__ = "0.1.0"
+
 __all__ = ["LegacyWarning", "alias", "install", "patch", "report", "uninstall", "verify"]
 
 pytest_plugins = ["aliasing.pytest_plugin"]  # Read only by `pytest -p aliasing`.

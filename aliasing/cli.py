@@ -9,12 +9,14 @@ import re
 import sys
 from collections.abc import Sequence
 
+import aliasing
 from aliasing import environment
 from aliasing.errors import CommandError
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="aliasing", description="Run code written for an old vLLM on a new one.")
+    parser.add_argument("--version", action="version", version=f"aliasing {aliasing.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
@@ -50,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     command("learn", "learn:learn", "extend the catalog to an installed vLLM that it does not know")
 
     check = command("check", "check:check", "report the legacy uses in code, without running it")
-    check.add_argument("paths", nargs="*", metavar="PATH", help="Python files, notebooks and folders")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="Python files, notebooks, launch files and folders")
     check.add_argument(
         "--package", action="append", default=[], dest="packages", metavar="NAME", help="check an installed package"
     )
@@ -87,6 +89,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except (CommandError, OSError) as error:
         environment.say(str(error))
+        return 2
+    except MemoryError:
+        environment.say("out of memory; give it more, or fewer files at a time")
         return 2
     except KeyboardInterrupt:
         return 130

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from types import ModuleType
 
 from aliasing.catalog.periods import Place
-from aliasing.catalog.placing import place_tree
+from aliasing.catalog.placing import Position, place_tree
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.rules import CatalogRules
 from aliasing.catalog.store import Catalog
-from aliasing.catalog.trees import InstalledTree
+from aliasing.catalog.trees import InstalledTree, ReleaseTree
 from aliasing.hook import is_transformers_5
 from aliasing.imports.rules import Gone, Home, Moved, Split
 from aliasing.patching.edits import ABSENT, Edits, Found, UnknownShape
@@ -50,12 +50,21 @@ def resolver_for(tree: InstalledTree | None) -> Resolver | None:
     if tree is None or not is_transformers_5(tree.directory):
         return None
     catalog = Catalog(root=ROOT)
-    stand_ins = {
+    return Resolver(catalog, tree, place_tree(tree, catalog.releases), _stand_ins())
+
+
+def latest() -> Resolver:
+    catalog = Catalog(root=ROOT)
+    version = catalog.releases[-1].version
+    return Resolver(catalog, ReleaseTree(catalog, version), Position(version, True), _stand_ins())
+
+
+def _stand_ins() -> dict[Place, Place]:
+    return {
         Place(f"{ROOT}.{module}", name): Place(f"aliasing.adapters.{ROOT}.{ours}", name)
         for module, (ours, names) in STAND_INS.items()
         for name in names.split()
     }
-    return Resolver(catalog, tree, place_tree(tree, catalog.releases), stand_ins)
 
 
 class TransformersRules(CatalogRules):

@@ -17,7 +17,9 @@ def main() -> int:
 
     print("\nThe same file, with `import aliasing` in sitecustomize. vLLM takes a minute or two to start:", flush=True)
     quiet = {"VLLM_LOGGING_LEVEL": "ERROR", "TORCHDYNAMO_DISABLE": "1"}  # Compiling would need a C++ compiler.
-    active = engines.run("new", [EXAMPLE], extra=quiet, timeout=1800, capture=False)
+    active = engines.run("new", [EXAMPLE], extra=quiet, timeout=1800)
+    own = [line for line in active.stdout.splitlines() if line.startswith("    The capital")]
+    print("", *own, sep="\n") if own else print(active.stdout)
     return 0 if plain.returncode != 0 and active.returncode == 0 else 1
 
 

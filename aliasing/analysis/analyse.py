@@ -17,10 +17,12 @@ from aliasing.analysis.project import Imports
 from aliasing.analysis.traversal import Context, Located
 from aliasing.analysis.walker import Walker
 from aliasing.catalog.resolver import Resolver
-from aliasing.source.files import Source, Unreadable, read_source
+from aliasing.source.files import Source, Unreadable, is_notebook, read_source
 
 Progress = Callable[[Sequence[str]], Iterable[str]]
 
+#: Characters of source after which the trees that the evaluator holds are let go.
+_MOST_HELD = 500_000
 _VLLM = re.compile("vllm", re.IGNORECASE)
 
 
@@ -36,12 +38,13 @@ class Result:
 
 
 class Analysis:
-    def __init__(self, selection: Selection, resolver: Resolver, written_for: str = "") -> None:
-        self.context = Context(Library(resolver, written_for))
+    def __init__(self, selection: Selection, resolver: Resolver | Library, written_for: str = "") -> None:
+        self.context = Context(resolver if isinstance(resolver, Library) else Library(resolver, written_for))
         self.result = Result(self.context.library.version, len(selection.files), unread=list(selection.unread))
         self._selection = selection
         self._noted: set[str] = set()
         self._opaque: list[str] = []
+        self._walked = 0
 
     def run(self, progress: Progress = iter) -> Result:
         for _ in self.walk(progress):
@@ -63,11 +66,44 @@ class Analysis:
                     project.note_imports(path, imports)
                     if problem:
                         self.result.unread.append(Unread(path, problem))
-            for path in progress([path for path in files if path in wanted or project.may_reach_vllm(path)]):
+            for path in progress([path for path in files if path in wanted or self._is_reached(path)]):
                 if source := project.kept(path) or self._read(path):
                     yield from self._walk(source)
+                    self._make_room(len(source.text))
+        launch = self.context.launch
+        self.result.findings += launch.findings([*self._selection.launch, *filter(is_notebook, files)])
+        self.result.files += launch.files
         self.result.unread[:] = sorted(dict.fromkeys(self.result.unread), key=lambda each: each.path)
         self.result.not_checked += self._limits()
+
+    def again(self, paths: Sequence[str]) -> Iterator[Walker]:
+        """Walks files once more, now that all have been seen, and adds nothing to the result."""
+        with _room_for_trees():
+            for source in filter(None, map(self._read, paths)):
+                walker = Walker(source, self.context, self._is_for_vllm(source))
+                walker.walk()
+                yield walker
+                self._make_room(len(source.text))
+
+    def afresh(self) -> Analysis:
+        """For the same files, after they have changed. What has been read of vLLM is kept."""
+        self.context.evaluator.forget()
+        return Analysis(self._selection, self.context.library)
+
+    def _is_for_vllm(self, source: Source) -> bool:
+        return bool(_VLLM.search(source.text)) or self.context.project.may_reach_vllm(source.path)
+
+    def _is_reached(self, path: str) -> bool:
+        absolute = (name for level, name in self.context.project.imports(path).everywhere if not level)
+        return self.context.project.may_reach_vllm(path) or any(map(self.context.transformers.name, absolute))
+
+    def _make_room(self, size: int) -> None:
+        self._walked += size
+        if self._walked > _MOST_HELD:
+            self._walked = 0
+            self.context.evaluator.forget()
+            self.context.calls.forget()
+            gc.collect(1)
 
     def _prepare(self, source: Source) -> None:
         imports = Imports.of(source)
@@ -89,10 +125,9 @@ class Analysis:
         return source
 
     def _walk(self, source: Source) -> Iterator[Walker]:
-        is_for_vllm = bool(_VLLM.search(source.text)) or self.context.project.may_reach_vllm(source.path)
         try:
-            walker = Walker(source, self.context, is_for_vllm)
-            walker.visit(source.tree)
+            walker = Walker(source, self.context, self._is_for_vllm(source))
+            walker.walk()
         except RecursionError:
             self.result.unread.append(Unread(source.path, "is nested too deeply to check"))
             return
@@ -116,6 +151,7 @@ class Analysis:
             yield "keywords and members that this vLLM has lost since the nearest release in the catalog"
         if self._opaque:
             yield f"keywords or module names that are computed at run time, in {_some(self._opaque)}"
+        yield from (f"the commands in a file that is passed over: {each}" for each in self.context.launch.passed_over)
         if self._selection.passed_over:
             yield f"environments, and ignored or excluded paths: {_some(self._selection.passed_over)}"
         yield "objects whose class the code does not show, new abstract methods, and what changed behind one signature"

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from aliasing.analysis import declared, logits
+from aliasing.analysis import declared, logits, replacements
 from aliasing.analysis.declared import Declared, Described, value_of
 from aliasing.analysis.findings import Outcome
+from aliasing.analysis.guards import Spans
 from aliasing.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 from aliasing.catalog.periods import Place
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe
 from aliasing.plan.signatures import Signature
-from aliasing.source.scopes import Function, Scope
+from aliasing.source.scopes import Function, Scope, statements
 from aliasing.source.shapes import ClassShape, class_shape, constructor, has_decorator, signature_of
 
 #: A use of an old form: where, what becomes of it, and what to write, as in ``Use``, if that is all there is to do.
-Found = tuple[ast.expr | ast.keyword, Outcome, str | None]
+Found = tuple[ast.expr | ast.keyword, Outcome, str | Mapping[str, str] | None]
 
 _MOST_SHOWN = 30  # parameters
 
@@ -75,12 +76,29 @@ def _spread(node: ast.AST | None, scope: Scope, found: list[Keyword], depth: int
                     results.append(key is None and _spread(value, scope, found, depth))
             return all(results)
         case ast.Name() if depth < 3:
-            bindings = scope.find(node.id)
-            for binding in bindings:
+            other, sieved = _other_branches(node, scope)
+            bindings = [each for each in scope.find(node.id) if not (each.statement and each.statement in other)]
+            for binding in bindings if not sieved else ():
                 _spread(binding.node, binding.scope, found, depth + 1)
-            for holder in dict.fromkeys([scope, *(binding.scope for binding in bindings)]):
-                found += [Keyword(str(key.value), key, None) for key in holder.keys.get(node.id, ())]
+            for holder in dict.fromkeys([scope, *(binding.scope for binding in bindings)]) if not sieved else ():
+                found += [
+                    Keyword(str(key.value), key, None) for key in holder.keys.get(node.id, ()) if key not in other
+                ]
     return False  # A mapping with a name may be filled anywhere.
+
+
+def _other_branches(name: ast.Name, scope: Scope) -> tuple[Spans, bool]:
+    """The branches that do not run if the name is read, and whether keys that are computed are taken out of it."""
+    others, is_sieved = [], False
+    for node in statements(scope.node.body) if isinstance(scope.node, Function | ast.Module) else ():
+        match node:
+            case ast.If() if node.orelse and node.lineno <= name.lineno <= (node.end_lineno or 0):
+                others += node.orelse if name in Spans(node.body) else node.body if name in Spans(node.orelse) else []
+            case ast.Delete([ast.Subscript(ast.Name(own), ast.Name())]) | ast.Expr(
+                ast.Call(ast.Attribute(ast.Name(own), "pop"), [ast.Name(), *_])
+            ):
+                is_sieved |= own == name.id
+    return Spans(others), is_sieved
 
 
 class Calls:
@@ -89,6 +107,9 @@ class Calls:
         self._history = evaluator.library.history
         self._library, self._declared = evaluator.library, declared
         self._shapes: dict[Definition, ClassShape] = {}
+
+    def forget(self) -> None:
+        self._shapes.clear()
 
     def callee(self, value: Value) -> Callee | None:
         """None if the arguments do not go straight to vLLM. Where its source is not at hand, the history tells."""
@@ -136,6 +157,8 @@ class Calls:
         if classes[len(own)].node:
             ancestry = self._evaluator.ancestry(receiver.cls if isinstance(receiver, Instance) else receiver)
             signature = constructor([self._base(cls) for cls in ancestry[ancestry.index(classes[0]) :]])
+            if signature and "TypedDict" in map(self._base, ancestry):  # It checks nothing when it is called.
+                signature = signature._replace(is_wrapped=True)
         else:  # A stand-in is not what the history has, and a subclass may add fields.
             signature = self._history.signature(place) if self._evaluator.library.binds(place) else None
             signature = signature._replace(is_wrapped=True) if signature and own else signature
@@ -188,6 +211,7 @@ class Calls:
         planner = Planner(Described(signature), [*self._derived(callee, values), *callee.changes])
         plan = planner.plan(tuple(map(value_of, positional)), values, is_complete)
 
+        given = {**dict(zip(signature.positional, map(value_of, positional), strict=False)), **values}
         for step in plan.steps:
             change = step.change
             if change.form == "added" and not is_complete:
@@ -198,7 +222,9 @@ class Calls:
                 is_rename = change.is_rename and change.new not in planner.lost and not step.is_harmless
                 is_rename &= node in call.keywords
                 rename = change.new if is_rename and _is_free(change, signature, arguments, planner) else None
-                yield node, declared.outcome_of(step), rename
+                is_written = isinstance(node, ast.keyword) and node in call.keywords and is_complete
+                spelled = replacements.of(step, node, callee.place.name, given) if is_written and not rename else None
+                yield node, declared.outcome_of(step), rename or spelled
         note = next((change for change in callee.changes if change.form == "position" and not change.order), None)
         if note and len(positional) > note.stable and not self._library.written_for:
             yield positional[note.stable], declared.accepted(note), None

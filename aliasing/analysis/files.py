@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from aliasing.errors import CommandError
 from aliasing.imports.locate import locate
 
 _SUFFIXES = (".py", ".pyi", ".ipynb")
+_LAUNCH = re.compile(
+    r"(?i).*\.(sh|bash|zsh|sbatch|slurm|ya?ml|json|env|service|rules|mk|dockerfile)|(dockerfile|containerfile|\.env)(\..*)?|makefile"
+)
 _NEVER_CODE = frozenset({".git", ".hg", "__pycache__", ".ipynb_checkpoints", "node_modules", "site-packages"})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
@@ -33,6 +37,7 @@ class Selection:
 
     def __init__(self, paths: Sequence[str], exclude: Sequence[str] = ()) -> None:
         self.files: list[str] = []
+        self.launch: list[str] = []
         self.unread: list[Unread] = []
         self.passed_over: list[str] = []  # environments, and what git ignores or the user excludes
         self._exclude = [pattern.rstrip("/") for pattern in exclude]
@@ -42,25 +47,33 @@ class Selection:
             if not os.path.exists(path):
                 raise CommandError(f"{path!r} does not exist")
         for path in paths:
-            before = len(self.files) + len(self.unread) + len(self._links)
+            before = self._count()
             is_new = os.path.realpath(path) not in self._seen
             self._take(path)
-            if is_new and len(self.files) + len(self.unread) + len(self._links) == before and not self._holds_any(path):
+            if is_new and self._count() == before and not self._holds_any(path):
                 raise CommandError(f"there is no Python file in {path!r}, other than ignored or excluded ones")
         for link in self._links:  # Last, so that a file goes by its own name where it has one. The list grows.
             self._take(link)
-        if not self.files and not self.unread:
+        if not self.files and not self.launch and not self.unread:
             raise CommandError("there is no Python file in the given paths")
+
+    def _count(self) -> int:
+        return len(self.files) + len(self.launch) + len(self.unread) + len(self._links)
+
+    def _add(self, path: str) -> None:
+        if self._is_new(path):
+            is_launch = _LAUNCH.fullmatch(os.path.basename(path)) and not path.lower().endswith(_SUFFIXES)
+            (self.launch if is_launch else self.files).append(path)
 
     def _holds_any(self, folder: str) -> bool:
         prefix = os.path.join(os.path.realpath(folder), "")
-        return any(os.path.realpath(file).startswith(prefix) for file in self.files)
+        return any(os.path.realpath(file).startswith(prefix) for file in (*self.files, *self.launch))
 
     def _take(self, path: str) -> None:
         if os.path.isdir(path):
             self._walk(path, _ignored_by_git(path))
-        elif self._is_new(path):
-            self.files.append(path)
+        else:
+            self._add(path)
 
     def _is_new(self, path: str) -> bool:
         real = os.path.realpath(path)
@@ -79,7 +92,7 @@ class Selection:
         for name in names:
             path = name if folder == os.curdir else os.path.join(folder, name)
             is_folder = os.path.isdir(path)
-            if name in _NEVER_CODE or not (is_folder or name.lower().endswith(_SUFFIXES)):
+            if name in _NEVER_CODE or not (is_folder or name.lower().endswith(_SUFFIXES) or _LAUNCH.fullmatch(name)):
                 continue
             if os.path.normpath(path) in ignored or self._is_excluded(path) or (is_folder and _is_environment(path)):
                 self.passed_over.append(path)
@@ -89,8 +102,8 @@ class Selection:
                     self._links.append(path)
             elif is_folder:
                 self._walk(path, ignored)
-            elif self._is_new(path):
-                self.files.append(path)
+            else:
+                self._add(path)
 
     def _is_excluded(self, path: str) -> bool:
         return any(fnmatch(f"/{os.path.normpath(path)}", f"*/{pattern.lstrip('/')}") for pattern in self._exclude)

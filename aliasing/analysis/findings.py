@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, NamedTuple
 
 Status = Literal["served", "adapted", "removed", "changed", "unknown"]
+
+IGNORE = re.compile(r"#\s*aliasing:\s*ignore\b")
+
+AS_TEXT, CLOSED_LIST = "version compared as text", "version in a closed list"
+#: What ``explain`` says of the findings that are of no change to vLLM.
+RULES = {
+    AS_TEXT: 'As text, "0.10.2" comes before "0.9.0". Compare objects of packaging.version.Version.',
+    CLOSED_LIST: "Code that lists the versions which it knows takes its last branch for every later one. Use >=.",
+}
 
 
 class Outcome(NamedTuple):

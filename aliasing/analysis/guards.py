@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
+from bisect import bisect_right
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from aliasing.source.scopes import Scope, last_name
 
@@ -23,6 +25,23 @@ class Guard(NamedTuple):
 
     def catching(self, errors: Iterable[type]) -> Guard:
         return self._replace(caught=(*self.caught, *errors))
+
+
+class Spans:
+    """Tells whether a node lies within any of these."""
+
+    def __init__(self, nodes: Iterable[Any]) -> None:
+        spans = sorted(((each.lineno, each.col_offset), (each.end_lineno, each.end_col_offset)) for each in nodes)
+        self._starts, self._ends = [start for start, _ in spans], list(accumulate((end for _, end in spans), max))
+
+    def __contains__(self, node: Any) -> bool:
+        index = bisect_right(self._starts, place := (node.lineno, node.col_offset))
+        return bool(index) and place < self._ends[index - 1]
+
+
+def leaves(block: list[ast.stmt]) -> bool:
+    """Not by an error: what follows a refusal of this vLLM is what its user wants to know about."""
+    return bool(block) and isinstance(block[-1], ast.Return | ast.Continue)
 
 
 def errors_named(node: ast.expr | None) -> tuple[type, ...]:
@@ -86,7 +105,9 @@ def _may_be_one(value: ast.expr) -> bool:
 
 def _names_version(name: str, imported: bool = False) -> bool:
     package, _, last = name.lower().rpartition(".")
-    return "version" in last and ("vllm" in last or (imported and package.partition(".")[0] == "vllm"))
+    return "version" in last and (
+        "vllm" in last or "transformers" in last or (imported and package.partition(".")[0] == "vllm")
+    )
 
 
 def _is_of_vllm(node: ast.Attribute, scope: Scope) -> bool:
@@ -97,7 +118,7 @@ def _is_of_vllm(node: ast.Attribute, scope: Scope) -> bool:
     if isinstance(owner, ast.Call):
         return _is_given_vllm(owner, scope)
     aliases = (binding.alias for binding in scope.find(getattr(owner, "id", "")))
-    return any(alias and alias.name.partition(".")[0] == "vllm" for alias in aliases)
+    return any(alias and alias.name.partition(".")[0] in ("vllm", "transformers") for alias in aliases)
 
 
 def _is_given_vllm(call: ast.Call, scope: Scope) -> bool:

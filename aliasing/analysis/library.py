@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import functools
 import os
+import re
 from typing import NamedTuple
 
+from aliasing import changes
 from aliasing.analysis.findings import Outcome
 from aliasing.catalog.history import History
 from aliasing.catalog.messages import why_missing
@@ -19,6 +21,7 @@ from aliasing.errors import CommandError
 from aliasing.source.files import Unreadable, read_source
 from aliasing.source.scopes import Binding, Scope
 
+_COMPILED = re.compile(r"vllm\.(_\w*C\w*|cumem_allocator|spinloop|vllm_flash_attn|third_party)(\.|$)")
 _EVERY_MODULE_HAS = frozenset({*dir(ast.Module), "__name__", "__file__", "__path__", "__spec__", "__package__"})
 
 
@@ -47,7 +50,8 @@ class Library:
     # What is really there.
 
     def has_module(self, module: str) -> bool:
-        return self.resolver.tree.has(Place(module))
+        """A compiled module is there on the hardware that it is for, and no source or catalog shows it."""
+        return self.resolver.tree.has(Place(module)) or bool(_COMPILED.match(module))
 
     def is_package(self, module: str) -> bool:
         if self.installed:
@@ -71,7 +75,7 @@ class Library:
 
     def binds(self, place: Place) -> bool:
         """Whether the module has the name at run time, in which case the hook is never asked."""
-        if place.name in _EVERY_MODULE_HAS:
+        if place.name in _EVERY_MODULE_HAS or _COMPILED.match(place.module):
             return True
         if not self.installed:
             return self.resolver.tree.has(place)
@@ -210,7 +214,8 @@ class Library:
         name = str(answer.place)
         if answer.status == "adapted" and home == answer.home:
             message = f"{name} is gone{_since(answer)}, and aliasing serves a stand-in."
-            return Step(home, Outcome(name, "adapted", message, error=error))
+            new = _successors().get(str(home), "")
+            return Step(home, Outcome(name, "adapted", message, new or None, error=error))
         outcome = Outcome(name, "served", f"{name} is now {home}{_since(answer)}.", str(home), error=error)
         return Step(home, outcome, home if home.name or not is_vllm(home.module) else self.module(home.module).home)
 
@@ -229,6 +234,12 @@ class Library:
             message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
         status = "removed" if answer.status == "removed" else "unknown"
         return Step(None, Outcome(name, status, message, fails=True, error=error))  # type: ignore[arg-type]
+
+
+@functools.cache
+def _successors() -> dict[str, str]:
+    """By the place of a stand-in."""
+    return {f"aliasing.adapters.{each.adapter}": each.new for each in changes.all_changes() if each.form == "name"}
 
 
 def is_vllm(module: str) -> bool:

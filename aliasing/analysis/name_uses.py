@@ -17,6 +17,7 @@ from aliasing.analysis.values import (
     is_class,
 )
 from aliasing.catalog.periods import Place
+from aliasing.plan.change import Change
 from aliasing.source.files import Source
 from aliasing.source.scopes import Function, Import, Scope
 from aliasing.source.shapes import is_dotted_name
@@ -74,11 +75,13 @@ class NameUses(Traversal):
 
     def _import(self, node: Import, alias: ast.alias, step: Step) -> None:
         error = step.outcome and step.outcome.error
-        self.imports.append(Imported(node, alias, step, self._scope, self._guard.covers(error or ModuleNotFoundError)))
+        is_left = self._guard._replace(unevaluated=False).covers(error or ModuleNotFoundError) or self.is_ignored(alias)
+        self.imports.append(Imported(node, alias, step, self._scope, is_left))
         self._add(alias, step.outcome)
 
     def visit_Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Load):
+            self._is_read_in_doubt[node.id] = self._guard.branch and self._is_read_in_doubt.get(node.id, True)
             self._follow(node, [])
             if self._scope.top.stars and not self._scope.find(node.id):
                 self._add(node, self._context.names.starred(node.id, self._scope))
@@ -118,7 +121,7 @@ class NameUses(Traversal):
         passed = links[: len(steps) - 1]
         if isinstance(root, ast.Name):
             is_sure = self._values(root) == [module]
-            guarded = self._guard._replace(unevaluated=False).covers(AttributeError)
+            guarded = self._guard._replace(unevaluated=False).covers(AttributeError) or self.is_ignored(root)
             self.chains.append(Chain(root, passed, steps, self._scope, guarded, is_sure))
         if passed and isinstance(passed[-1].ctx, ast.Load):
             self._add(passed[-1], as_attribute(steps[-1].outcome))
@@ -129,7 +132,8 @@ class NameUses(Traversal):
             self._add(node, self._context.names.member_of_function(value, name))
         for owner in _receivers(owners):
             change = members.change(owner, name)
-            self._add(node, declared.read(change) if change else members.vanished(owner, name, "", AttributeError))
+            outcome = declared.read(change) if change else members.vanished(owner, name, "", AttributeError)
+            self._add(node, outcome, _new_name(change, node, owners))
 
     # Assignments.
 
@@ -187,7 +191,7 @@ class NameUses(Traversal):
             self._add(node, self._context.names.member_of_function(each, name))
         for owner in _receivers(owners):
             if change := members.change(owner, name):
-                self._add(node, self._context.declared.assigned(change, value))
+                self._add(node, self._context.declared.assigned(change, value), _new_name(change, node, owners))
             else:
                 self._add(node, members.patch(owner, name, values, value))
 
@@ -214,6 +218,10 @@ class NameUses(Traversal):
             change = self._context.declared.variables.get(name)
             if change and not self._library.binds(Place("vllm.envs", name)):
                 self._add(node, declared.exported(change, self._evaluator.text(value, self._scope)))
+
+
+def _new_name(change: Change | None, node: ast.expr, owners: list[Value]) -> str | None:
+    return change.new if change and change.is_rename and isinstance(node, ast.Attribute) and len(owners) == 1 else None
 
 
 def _receivers(values: list[Value]) -> list[Definition | Instance]:

@@ -10,7 +10,7 @@ from aliasing.source.files import Source, Unreadable, read_source
 from aliasing.source.scopes import Import, Scope, statements
 
 #: Characters of source whose trees are kept, so as not to parse them twice.
-_MOST_KEPT = 6_000_000
+_MOST_KEPT = 1_000_000
 
 
 class Imports(NamedTuple):
@@ -55,12 +55,18 @@ class Project:
     def scope(self, stem: str) -> Scope | None:
         """The module's names, if any of them may stand for something of vLLM's."""
         path = self.file(stem)
-        if path is None or not self._offers(path):
+        return self.any_scope(stem) if path and self._offers(path) else None
+
+    def any_scope(self, stem: str) -> Scope | None:
+        if (path := self.file(stem)) is None:
             return None
         if path not in self._scopes:
             source = self._kept.get(path) or _read(path)
             self._scopes[path] = Scope.of_file(source) if source else None
         return self._scopes[path]
+
+    def forget(self) -> None:
+        self._scopes.clear()
 
     def note_imports(self, path: str, imports: Imports) -> None:
         self._imports[os.path.abspath(path)] = imports
@@ -71,7 +77,10 @@ class Project:
             self._kept[os.path.abspath(source.path)] = source
 
     def kept(self, path: str) -> Source | None:
-        return self._kept.get(os.path.abspath(path))
+        return self._kept.pop(os.path.abspath(path), None)
+
+    def imports(self, path: str) -> Imports:
+        return self._imports.get(os.path.abspath(path), Imports())
 
     def may_reach_vllm(self, path: str) -> bool:
         """False for a file whose imports have not been noted."""

@@ -18,7 +18,7 @@ FORMAT = 1
 
 def require(module: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise CommandError(f"{purpose} needs {module}: pip install 'vllm-aliasing[tools]'")
+        raise CommandError(f"{purpose} needs {module}: pip install {module}, or install aliasing with what it requires")
 
 
 def plain(text: str) -> str:
@@ -79,7 +79,7 @@ def _annotate(level: str, finding: Finding) -> str:
         message = f"Cell {finding.cell}, line {finding.line}: {finding.outcome.message}"
         return _command(level, message, file=finding.path, title=_label(finding))
     where = {"file": finding.path, "line": finding.line, "col": finding.column}
-    return _command(level, finding.outcome.message, **where, title=_label(finding))
+    return _command(level, f"{finding.outcome.message} [{finding.outcome.name}]", **where, title=_label(finding))
 
 
 def _command(level: str, message: str, **properties: object) -> str:
@@ -99,6 +99,7 @@ def line(finding: Finding, label: str = "") -> str:
     cell = "" if finding.cell is None else f"cell {finding.cell}:"
     return plain(
         f"{finding.path}:{cell}{finding.line}:{finding.column}: {label or _label(finding)}: {finding.outcome.message}"
+        f" [{finding.outcome.name}]"
     )
 
 

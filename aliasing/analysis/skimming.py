@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Iterator, Sequence
 
+from aliasing.analysis import transformers
 from aliasing.analysis.project import Imports
 from aliasing.errors import CommandError
 from aliasing.source.files import Unreadable, is_notebook, read_bytes, read_source
@@ -26,7 +27,9 @@ def may_use_vllm(path: str) -> bool:
         content = read_bytes(path)
     except Unreadable:
         return False  # Skimming reports it.
-    return b"vllm" in content.lower() or b"compute_logits" in content
+    if b"vllm" in content.lower() or b"compute_logits" in content or b"guided_" in content:
+        return True
+    return b"transformers" in content and bool(transformers.WORDS.search(content))
 
 
 def skim(path: str) -> Skimmed:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from aliasing.analysis import guards, logits
 from aliasing.analysis.calls import Calls
+from aliasing.analysis.conditions import Conditions
 from aliasing.analysis.declared import Declared
-from aliasing.analysis.findings import Outcome
-from aliasing.analysis.guards import Guard
+from aliasing.analysis.findings import IGNORE, Outcome
+from aliasing.analysis.guards import Guard, Spans
+from aliasing.analysis.launch.judging import Launch
 from aliasing.analysis.library import Library
 from aliasing.analysis.members import Members
 from aliasing.analysis.names import Names
 from aliasing.analysis.project import Project
 from aliasing.analysis.review import Reviewer
 from aliasing.analysis.stale_calls import DriftOf
+from aliasing.analysis.transformers import Transformers
 from aliasing.analysis.values import (
     Evaluator,
     Value,
@@ -37,7 +40,8 @@ class Use(NamedTuple):
     outcome: Outcome
     guarded: bool
     #: A keyword's new name; the keyword for a positional argument; or, for a call, an argument to add.
-    rename: str | None = None
+    #: Or what takes a keyword's place, as source code by the paths of ``Convert``: nothing, to remove it.
+    rename: str | Mapping[str, str] | None = None
 
 
 class Context:
@@ -52,6 +56,9 @@ class Context:
         self.names = Names(self.evaluator, self.declared)
         self.members = Members(self.evaluator, self.declared)
         self.calls = Calls(self.evaluator, self.declared)
+        self.conditions = Conditions(library.version, self.project)
+        self.launch = Launch(library, self.declared)
+        self.transformers = Transformers(library.resolver, library.written_for)
 
 
 class Traversal(ast.NodeVisitor):
@@ -68,13 +75,41 @@ class Traversal(ast.NodeVisitor):
         self._probes = 0
         self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
         self._mentions_version = "version" in source.text.lower()
+        self._may_test = self._mentions_version or "vllm" in source.text.lower()
+        #: The code that does not run on the target, and the code that may not.
+        self._dead: list[ast.AST] = []
+        self._doubtful: list[ast.AST] = []
+        #: For each name: whether every read of it is in such code.
+        self._is_read_in_doubt: dict[str, bool] = {}
+        self._functions: list[Function] = []
         self._has_lazy_annotations = any(
             isinstance(node, ast.ImportFrom) and node.module == "__future__" and alias.name == "annotations"
             for node in source.tree.body
             for alias in getattr(node, "names", ())
         )
 
-    def _add(self, node: Located, outcome: Outcome | None, rename: str | None = None) -> None:
+    def walk(self) -> None:
+        """A use is judged by where it is written: a key that one branch puts in a dict is found at a later call."""
+        self._block(self.source.tree.body)
+        if not self.uses:
+            return
+        unsure = [*self._doubtful, *(each for each in self._functions if self._is_read_in_doubt.get(each.name))]
+        dead, doubtful = Spans(self._dead), Spans(unsure)
+        kept = (use for use in self.uses if use.node not in dead and not self.is_ignored(use.node))
+        self.uses = [use._replace(guarded=use.guarded or use.node in doubtful) for use in kept]
+
+    def is_ignored(self, node: Located) -> bool:
+        """By a comment on its line, or on the line that opens the brackets which it is in."""
+        if "aliasing" not in self.source.text:
+            return False
+        lines = self.source.lines
+        if IGNORE.search(lines[node.lineno - 1]):
+            return True
+        simple = (each for each in statements(self.source.tree.body, deep=True) if not hasattr(each, "body"))
+        own = next((each for each in simple if each.lineno <= node.lineno <= (each.end_lineno or 0)), None)
+        return bool(own and IGNORE.search(lines[own.lineno - 1]) and "(" in lines[own.lineno - 1])
+
+    def _add(self, node: Located, outcome: Outcome | None, rename: str | Mapping[str, str] | None = None) -> None:
         if outcome is not None:
             self.uses.append(Use(node, outcome, self._guard.covers(outcome.error), rename))
 
@@ -100,6 +135,20 @@ class Traversal(ast.NodeVisitor):
         yield
         self._guard, self._scope = before
 
+    def _block(self, body: list[ast.stmt]) -> None:
+        """After a branch that leaves, the rest runs only if that was not taken."""
+        before = self._guard
+        for index, node in enumerate(body):
+            if not isinstance(node, ast.If):
+                self.visit(node)
+                continue
+            outcome, depends = self._if(node)
+            leaving = [guards.leaves(block) for block in (node.body, node.orelse)]
+            if depends and (any(leaving) if outcome is None else leaving[not outcome]):
+                (self._doubtful if outcome is None else self._dead).extend(body[index + 1 :])
+                self._guard = self._guard._replace(branch=True)
+        self._guard = before
+
     def _branch(self, is_guarded: bool) -> contextlib.AbstractContextManager[None]:
         return self._within(self._guard._replace(branch=self._guard.branch or is_guarded))
 
@@ -107,8 +156,9 @@ class Traversal(ast.NodeVisitor):
         self._visit([*node.decorator_list, node.args])
         self._annotation(node.returns)
         # The body runs later, outside any handler that surrounds the definition.
+        self._functions += [node] * (not node.decorator_list and not isinstance(self._scope.node, ast.ClassDef))
         with self._within(Guard(self._guard.branch), self._scope.child(node)):
-            self._visit(node.body)
+            self._block(node.body)
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
@@ -141,31 +191,55 @@ class Traversal(ast.NodeVisitor):
                 self.visit(node)
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
-        depends = self._depends_on_vllm(node.test)
-        typing = typing_branch(node.test)
-        for block, is_typing in ((node.body, typing is True), (node.orelse, typing is False)):
-            with self._branch(depends or is_typing):
-                self._visit([block] if isinstance(block, ast.expr) else list(block))
+        self._if(node)
 
     visit_IfExp = visit_If
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> None:
-        depends = False
-        for value in node.values:
-            with self._branch(depends):
-                depends |= self._depends_on_vllm(value)
+    def _if(self, node: ast.If | ast.IfExp) -> tuple[bool | None, bool]:
+        outcome, depends = self._test(node.test)
+        typing = typing_branch(node.test)
+        for block, side in ((node.body, True), (node.orelse, False)):
+            with self._side([block] if isinstance(block, ast.expr) else block, side, outcome, depends):
+                self._guard = self._guard._replace(unevaluated=self._guard.unevaluated or typing is side)
+                self.visit(block) if isinstance(block, ast.expr) else self._block(block)
+        return outcome, depends
 
-    def _depends_on_vllm(self, test: ast.expr) -> bool:
-        """Visit a test, and tell whether it asks for vLLM's version or for a name that this vLLM lacks."""
+    def _side(
+        self, nodes: Iterable[ast.AST], side: bool, outcome: bool | None, depends: bool
+    ) -> contextlib.AbstractContextManager[None]:
+        if is_skipped := depends and outcome is not side:
+            (self._doubtful if outcome is None else self._dead).extend(nodes)
+        return self._branch(is_skipped)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> None:
+        goes_on = isinstance(node.op, ast.And)
+        outcome: bool | None = goes_on
+        for value in node.values:
+            with self._side([value], goes_on, outcome, True):
+                own, depends = self._test(value)
+            if depends and own is not goes_on and outcome in (goes_on, None):
+                outcome = own
+
+    def visit_Compare(self, node: ast.Compare) -> None:
+        self.generic_visit(node)
+        if self._mentions_version and "version" in self.source.lines[node.lineno - 1].lower():
+            for outcome in self._context.conditions.doubts(node, self._scope):
+                self._add(node, outcome)
+
+    def _test(self, test: ast.expr) -> tuple[bool | None, bool]:
+        """Visit a test. Gives its outcome on the target if that is sure, and whether it depends on the target."""
         before = self._probes
         self.visit(test)
-        is_flag = bool(self._flags) and any(getattr(part, "id", None) in self._flags for part in ast.walk(test))
-        return is_flag or self._probes > before or (self._mentions_version and guards.tests_version(test, self._scope))
+        outcome, depends = self._context.conditions.decide(test, self._scope) if self._may_test else (None, False)
+        depends |= bool(self._flags) and any(getattr(part, "id", None) in self._flags for part in ast.walk(test))
+        return outcome, depends or self._probes > before or (
+            self._mentions_version and guards.tests_version(test, self._scope)
+        )
 
     def visit_Try(self, node: ast.Try) -> None:
         before = len(self.uses)
         with self._within(self._guard.catching(guards.survived(node.handlers))):
-            self._visit(node.body)
+            self._block(node.body)
         errors = [use.outcome.error for use in self.uses[before:] if use.outcome.fails and use.outcome.error]
         if errors:
             fallbacks = statements(statement for handler in node.handlers for statement in handler.body)

@@ -72,6 +72,12 @@ class Evaluator:
         self._known: dict[Binding | Place, list[Value]] = {}
         self._orders: dict[Definition, list[Definition | Foreign | None]] = {}
 
+    def forget(self) -> None:
+        """Let go of the user's syntax trees. What is needed again is read again."""
+        self._known.clear()
+        self._orders.clear()
+        self.project.forget()
+
     def evaluate(self, node: ast.AST | None, scope: Scope) -> list[Value]:
         """Each thing that it may be. A constant None, which stands in for a failed import, is left out."""
         match node:
@@ -112,7 +118,8 @@ class Evaluator:
                 step = self.library.attribute(value.name, name)
                 if step.outcome and step.outcome.status == "adapted":
                     place = Place(value.name, name)  # Its stand-in has no source in vLLM.
-                    return [Definition(next(iter(self.library.kinds(place)), "value"), place)]
+                    is_class = name.lstrip("_")[:1].isupper()  # It may have become a function before it went.
+                    return [Definition("class" if is_class else next(iter(self.library.kinds(place)), "value"), place)]
                 return self.at(step.target)
             case Foreign():
                 return [Foreign(f"{value.path}.{name}")]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import re
 
-from aliasing.analysis import declared, logits
+from aliasing.analysis import declared, logits, plugins
 from aliasing.analysis.calls import arguments_of, changed_defaults
 from aliasing.analysis.findings import Outcome
 from aliasing.analysis.library import is_vllm
-from aliasing.analysis.name_uses import NameUses, as_attribute
+from aliasing.analysis.name_uses import as_attribute
 from aliasing.analysis.stale_calls import OldPaths
+from aliasing.analysis.text_uses import TextUses
 from aliasing.analysis.traversal import Context
 from aliasing.analysis.values import (
     Foreign,
@@ -30,7 +31,7 @@ _SETTERS_OF_VARIABLES = frozenset({"setdefault", "putenv", "setenv"})
 _QUOTED_MODULE = re.compile("""["']vllm[.]""")
 
 
-class Walker(NameUses):
+class Walker(TextUses):
     def __init__(self, source: Source, context: Context, is_for_vllm: bool) -> None:
         super().__init__(source, context, is_for_vllm)
         self.defaults: dict[str, tuple[Change, ast.Call]] = {}
@@ -50,6 +51,10 @@ class Walker(NameUses):
             renamed = logits.METHOD in self._scope.bindings and self._context.declared.overrides.get(node.name)
             if renamed and renamed.new not in self._scope.bindings:
                 stale = stale or declared.accepted(renamed)
+            bases = [place.name for place in self._context.members.vllm_classes(cls)]
+            hooked = plugins.of_method(node, self._scope.bindings, bases) if self._is_for_vllm else None
+            if hooked and self._library.resolver.is_after(hooked.last):
+                stale = declared.accepted(hooked)._replace(error=None)
             self._add(node, stale)
         super().visit_FunctionDef(node)
 
@@ -69,6 +74,7 @@ class Walker(NameUses):
 
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
+        self.of_call(node)
         if self._checks_logits:
             self._add(node, logits.call(node, self._is_for_vllm))
         self.stale.update(self._old_paths.stale(node))
@@ -105,7 +111,8 @@ class Walker(NameUses):
             arguments = arguments_of(node, self._scope)
             for where, outcome, rename in calls.uses(callee, arguments):
                 # Of several things that it may be, the code's own tests may tell which; so a misfit shows nothing.
-                if len(callees) == 1 or not outcome.name.startswith("vllm."):
+                is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
+                if (len(callees) == 1 and not is_replaced) or not outcome.name.startswith("vllm."):
                     self._add(where, outcome, rename if len(callees) == 1 else None)
             if not arguments.is_complete:
                 self.opaque.append(node)

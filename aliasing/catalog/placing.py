@@ -27,3 +27,9 @@ def place_tree(tree: Tree, releases: list[Release]) -> Position:
             return Position(claimed, True) if claimed in versions[start:end] else Position(versions[end - 1], False)
         end = start
     return Position(claimed or versions[-1], False, claimed is not None)
+
+
+def is_fork(version: str) -> bool:
+    """Whether it has a label other than those of vLLM's builds for each kind of hardware."""
+    label = version.partition("+")[2]
+    return bool(label) and not label.startswith(("cpu", "cu1", "rocm", "xpu", "tpu", "empty", "precompiled"))

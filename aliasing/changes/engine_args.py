@@ -76,6 +76,7 @@ args.translate(
     convert=settings_for,
     adapter="engine.arguments:task",
     read=_read_task,
+    written=lambda task, given: None if task == "reward" else settings_for(task, given),
     example="'embed'",
 )
 args.translate("rope_scaling", "0.11.0", "hf_overrides.rope_scaling", {}, None)
@@ -200,3 +201,10 @@ async_args.negate("disable_log_requests", "0.10.0", "enable_log_requests")
 # Flags of the server that were never engine arguments.
 async_args.of("flag").drop("disable_frontend_multiprocessing", "0.18.1", _V0, False)
 async_args.of("flag").refuse("prompt_adapters", "0.9.2", _PROMPT_ADAPTERS, None, use="--lora-modules")
+_why = "it takes JSON, and no longer pairs such as image=4"
+async_args.behaviour("--limit-mm-per-prompt image=4", "0.9.2", _why, for_all=True)
+PAIRS = async_args.changes[-1]
+
+overrides = declare(PATH, "engine_args")
+for name in ("rope_scaling", "rope_theta"):
+    overrides.behaviour(f"hf_overrides.{name}", "0.11.2", "it is put into rope_parameters", for_all=True)

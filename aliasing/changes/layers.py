@@ -14,7 +14,9 @@ for name in ("cache_config", "quant_config"):
 
 _HOOKS = {"": "models.layers:take_old_layers"}
 _why = "one that takes the parts of the configuration is given them"
-declare(f"{_MODELS}.llama:LlamaModel", "model_files", _HOOKS).behaviour("the layer_type of LlamaModel", "0.10.2", _why)
+declare(f"{_MODELS}.llama:LlamaModel", "model_files", _HOOKS).behaviour(
+    "the layer_type of LlamaModel", "0.10.2", _why, for_all=True
+)
 
 for path, new, adapter in (
     ("llama:LlamaAttention", "the config's rope_parameters", "rope_in_config"),
@@ -39,5 +41,13 @@ _new = "seq_pooling_type or tok_pooling_type"
 default.translate("pooling_type", "0.13.0", _new, adapter="models.poolers:default_type", example="'CLS'")
 default.reorder("0.13.0", "pooling_type", example="\ndefault_pooling_type('CLS')")
 
+activation = declare(f"{_LAYERS}.activation:get_act_fn", "model_files")
+activation.reorder("0.6.3.post1", "act_fn_name quant_config intermediate_size", example="\nget_act_fn('gelu', None, 8)")
+for name in ("quant_config", "intermediate_size", "input_is_parallel", "params_dtype"):
+    activation.unused(
+        name, "0.6.3.post1", "no quantization scales an activation now", example=f"\nget_act_fn('gelu', {name}=None)"
+    )
+
 compiled = declare("vllm.compilation.decorators:support_torch_compile", ON_DEMAND)
+declare("vllm.compilation.decorators:_support_torch_compile", "model_files", {"": "models.building:name_positions"})
 compiled.unused("shape_invariants", "0.20.2", "they were only hints to the compiler")

@@ -19,7 +19,7 @@ def _renames_only(value: object, given: Arguments) -> Arguments:
     return {}
 
 
-request = declare("vllm.lora.request:LoRARequest", "request_params")
+request = declare("vllm.lora.request:LoRARequest", "request_params", {"": "requests.pickles:adapt"})
 request.translate("lora_local_path", "0.13.0", "lora_path", None, example="LoRARequest('a', 1, lora_local_path='p')")
 request.of("attribute").translate("local_path", "0.13.0", "lora_path")
 request.drop("long_lora_max_len", "0.13.0", "it applied only with long_lora_scaling_factors", None)

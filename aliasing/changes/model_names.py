@@ -6,10 +6,10 @@ _LAYERS, _MODELS = "vllm.model_executor.layers", "vllm.model_executor.models"
 _CONFIGS, _QUANTIZATION = "vllm.transformers_utils.configs", f"{_LAYERS}.quantization"
 
 
-def _serve(adapter: str, why: str, entries: str) -> list[str]:
+def _serve(adapter: str, why: str, entries: str, new: str = "") -> list[str]:
     for path, last in since(entries):
         target = declare(path)
-        target.stand_in(last, why, f"{adapter}:{target.name}")
+        target.stand_in(last, why, f"{adapter}:{target.name}", new)
     return [path.partition(":")[2] for path, _ in since(entries)]
 
 
@@ -64,5 +64,5 @@ for entry, new in {
     f"{_CONFIGS}.lfm2_moe:Lfm2MoeConfig@0.31.0": "transformers:Lfm2MoeConfig",
     f"{_CONFIGS}.flex_olmo:FlexOlmoConfig@0.28.0": "transformers:FlexOlmoConfig",
 }.items():
-    (name,) = _serve("models.stand_ins", f"it is {new.replace(':', '.')}", entry)
+    (name,) = _serve("models.stand_ins", "a stand-in is that class", entry, new)
     SUCCESSORS[name] = new

@@ -93,13 +93,16 @@ declare(rope.path, "model_files", _HOOKS)
 DYNAMIC_ROPE = rope.behaviour(
     "dynamic rope", "0.21.0", "its base is that for the longest sequence that its factor allows"
 )
+CACHES = model.behaviour("forward(kv_caches, attn_metadata)", "0.7.3", "it is given None for each", for_all=True)
+_why = "it is called for embed_multimodal, with its media by request"
+MEDIA = model.behaviour("get_multimodal_embeddings", "0.11.0", _why, for_all=True)
 WINDOWS = model.behaviour("interleaved_sliding_window", "0.10.0", "a model file finds it on its config")
 ALL_WEIGHTS = model.behaviour("weights that were never loaded", "0.20.2", "they are an error")
 
 processor = declare(
     "vllm.multimodal.processing:BaseMultiModalProcessor", "model_files", {"": "models.processors:adapt"}
 )
-processor.behaviour("_get_data_parser", "0.15.1", "an override of it is called")
+processor.behaviour("_get_data_parser", "0.15.1", "an override of it is called", for_all=True)
 _why = "it is called with a prompt, which has a placeholder for each item"
 TEXT = processor.method("_call_hf_processor").behaviour("_call_hf_processor", "0.28.0", _why)
 

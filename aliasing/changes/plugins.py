@@ -9,13 +9,21 @@ _HOOKS = dict.fromkeys(
 )
 _HOOKS["vllm.parser.abstract_parser:Parser"] = "plugins.parsers:stream_to_the_end"
 manager = declare(f"{_TOOLS}:ToolParserManager", "plugins", _HOOKS)
+CONSTRUCTOR = manager.behaviour(
+    "a parser's __init__(tokenizer)", "0.18.1", "it is given no more than that", for_all=True
+)
+_why = "the base class's is called after it, to constrain a chosen tool"
+ADJUST = manager.behaviour("adjust_request without super()", "0.11.0", _why, for_all=True)
 JSON_CALLS = manager.behaviour(
     "a chosen tool in a plugin's parser", "0.23.0", "its call is plain JSON, which vLLM reads"
 )
 
-declare(
+connector = declare(
     "vllm.distributed.kv_transfer.kv_connector.v1.base:KVConnectorBase_V1", "plugins", {"": "plugins.connectors:adapt"}
 )
+
+_why = "its base class is given kv_cache_config for it"
+CONNECTOR = connector.behaviour("a connector's __init__(vllm_config, role)", "0.11.0", _why, for_all=True)
 
 for path, method, name, last in (
     (

@@ -28,6 +28,7 @@ def carry_truncation(call: Forms, holder: str = "extra_args") -> None:
 
 _HOOKS = {
     "": "requests.sampling:adapt_params",
+    "vllm:SamplingParams": "requests.pickles:adapt",
     "vllm.envs": "requests.sampling:allow_stop_strings",
     "vllm.v1.engine.processor:Processor": "requests.sampling:admit",
     "vllm.v1.engine.parallel_sampling:ParentRequest": "requests.sampling:keep_the_best",
@@ -41,7 +42,8 @@ params = declare("vllm.sampling_params:SamplingParams", "request_params", _HOOKS
 for call in (params, params.method("from_optional")):
     _example = "vllm.sampling_params.StructuredOutputsParams(regex='a')"
     call.translate("guided_decoding", "0.11.2", "structured_outputs", None, example=_example)
-    carry(call, "best_of", "0.11.2", "a larger n with logprobs=0, and a choice by cumulative_logprob", example="2")
+    _new = "a larger n with logprobs=0, and a choice by cumulative_logprob"
+    carry(call, "best_of", "0.11.2", _new, example="2", written=lambda most, given: {} if most == 1 else None)
     _new = "a processor of the engine, in LLM(logits_processors=[…])"
     carry(call, "logits_processors", "0.16.0", _new, adapter="requests.sampling:processors", example="[max]")
     carry_truncation(call)
@@ -53,7 +55,8 @@ params.method("from_optional").note_positions("0.30.0", 1)
 params.method("update_from_generation_config").translate("model_eos_token_id", "0.16.0", "eos_token_id")
 
 guided = declare("vllm.sampling_params:GuidedDecodingParams")
-guided.stand_in("0.11.2", "a stand-in builds StructuredOutputsParams", "requests.guided:GuidedDecodingParams")
+_new = "vllm.sampling_params:StructuredOutputsParams"
+guided.stand_in("0.11.2", "a stand-in builds one", "requests.guided:GuidedDecodingParams", _new)
 guided.drop("backend", "0.10.2", "the engine chooses the backend", None, "auto")
 guided.drop("backend_was_auto", "0.10.2", "the engine chooses the backend", False)
 guided.drop("disable_fallback", "0.11.2", "the engine chooses the backend", False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from aliasing.analysis import reports
 from aliasing.analysis.analyse import Analysis
 from aliasing.analysis.files import Selection, package_paths
+from aliasing.commands.settings import Settings, settle
 from aliasing.commands.target import release_of_code, resolver_for
 from aliasing.errors import CommandError
 
@@ -20,6 +21,7 @@ def check(
 ) -> int:
     if not paths and not packages:
         raise CommandError("check needs a path, or --package NAME")
+    vllm, written_for, exclude = settle(paths, Settings(vllm, written_for, exclude))
     if style == "text":
         reports.require("rich", "check without --json or --format github")
     selection = Selection([*paths, *(path for name in packages for path in package_paths(name))], exclude)

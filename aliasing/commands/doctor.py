@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aliasing import environment, resolvers
 from aliasing.catalog.periods import INSTALLED
+from aliasing.catalog.placing import is_fork
 from aliasing.catalog.trees import InstalledTree
 from aliasing.commands.doctor_packages import describe_packages
 from aliasing.commands.pth import pth_path
@@ -141,7 +142,8 @@ def _print(diagnosis: Diagnosis) -> None:
             "learned": "has learned this install",
             "unknown": f"does not know it (the nearest is {vllm['nearest']}); run `aliasing learn`",
         }
-        print(f"catalog   {catalog[vllm['catalog']]}")
+        is_unseen = vllm["catalog"] == "known" and is_fork(vllm["version"])
+        print(f"catalog   {catalog[vllm['catalog']]}" + ", but not this fork of it; run `aliasing learn`" * is_unseen)
     else:
         print("vLLM      not installed")
     if diagnosis.packages:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 
-from aliasing import changes
+from aliasing import changes, transformers5
+from aliasing.analysis.findings import RULES
 from aliasing.catalog.history import History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import IMPORTED, SUBMODULE, Period, Place
@@ -20,7 +21,20 @@ _MOST = 10
 _LONGEST = 300
 
 
+def _of_transformers(name: str) -> str:
+    if name.startswith("transformers 4: "):
+        return "transformers 5 has dropped or changed it, and aliasing restores it. docs/trainers.md has the rules."
+    resolver = transformers5.latest() if name.startswith("transformers") else None
+    answer = resolver and resolver.resolve(Place.parse(name))
+    if not (resolver and answer and answer.lineage):
+        return ""
+    return f"{name} is served by {answer.home or 'its heirs'}." if answer.is_served else why_missing(answer, resolver)
+
+
 def explain(name: str, vllm: str | None) -> int:
+    if story := RULES.get(name.strip()) or _of_transformers(name.strip()):
+        print(story)
+        return 0
     # Also as a flag, or as it is written in a call.
     text = re.sub(r"=?\)$|=.*", "", name.strip()[:_LONGEST]).rstrip("(")
     labelled = [change for change in changes.all_changes() if change.label == name.strip() and change.form != "name"]

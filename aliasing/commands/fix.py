@@ -13,6 +13,7 @@ from aliasing.analysis import reports
 from aliasing.analysis.analyse import Analysis, Result, finding_at
 from aliasing.analysis.files import Selection
 from aliasing.analysis.findings import Finding, Unread
+from aliasing.commands.settings import Settings, settle
 from aliasing.commands.target import release_of_code, resolver_for
 from aliasing.rewriting.destinations import Destinations
 from aliasing.rewriting.text import Text, write_over
@@ -26,16 +27,19 @@ def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, writ
     reports.require("libcst", "fix")
     from aliasing.rewriting.plan import Plan
 
+    vllm, written_for, exclude = settle(paths, Settings(vllm, written_for, exclude))
     selection = Selection(paths, exclude)
     resolver = resolver_for(vllm)
-    analysis = Analysis(selection, resolver, release := release_of_code(written_for, (), resolver))
-    walkers = list(analysis.walk(reports.progress))
-    patched = {written: now for walker in walkers for written, now in walker.patched.items()}
+    analysis = Analysis(selection, resolver, release_of_code(written_for, (), resolver))
+    patched, legacy = {}, []
+    for walker in analysis.walk(reports.progress):  # One at a time: together their trees would fill the memory.
+        patched.update(walker.patched)
+        legacy += [walker.source.path] * bool(walker.uses and not is_notebook(walker.source.path))
     destinations = Destinations(analysis.context, patched)
     settled: set[Finding] = set()
     unwritten: list[Unread] = []
     changed = 0
-    for walker in (walker for walker in walkers if walker.uses and not is_notebook(walker.source.path)):
+    for walker in analysis.again(legacy):
         try:
             text = Text(walker.source)
             plan = Plan(walker, text, analysis.context, destinations)
@@ -50,7 +54,7 @@ def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, writ
         settled.update(finding_at(walker.source, *use[:3]) for use in walker.uses if use.node in plan.settled)
 
     # Once files have changed, what is left is read from them again: its lines have moved.
-    result = Analysis(selection, resolver_for(vllm), release).run() if changed and not diff else analysis.result
+    result = analysis.afresh().run() if changed and not diff else analysis.result
     result.unread += unwritten
     left = [finding for finding in result.findings if not (diff and finding in settled)]
     for line in _summary(

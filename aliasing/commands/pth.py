@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -26,6 +28,10 @@ def pth_path() -> Path:
 
 def install() -> int:
     path = pth_path()
+    if not _is_installed():
+        raise CommandError(
+            "aliasing is not installed in this environment, only found from here; run `pip install .` first"
+        )
     if not (_is_there(path) and path.read_text(errors="replace") == CONTENT):
         try:
             # Every interpreter that starts reads this folder, so none may meet half a file.
@@ -37,6 +43,12 @@ def install() -> int:
             ) from error
     print(f"aliasing is active in every Python process of this environment, through {path}")
     return 0
+
+
+def _is_installed() -> bool:
+    """Whether an interpreter finds it that starts elsewhere, and without PYTHONPATH."""
+    probe = "import sys; del sys.path[: sys.path[0] == '']; from aliasing import hook"
+    return subprocess.run([sys.executable, "-E", "-c", probe], capture_output=True).returncode == 0
 
 
 def uninstall() -> int:

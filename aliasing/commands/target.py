@@ -26,7 +26,10 @@ def resolver_for(version: str | None) -> Resolver:
             return resolvers.for_install(tree)
         raise CommandError("vLLM is not installed in this environment; name a release with --vllm")
     try:
-        return resolvers.for_release(Catalog().releases[-1].version if version == "latest" else version)
+        catalog = Catalog()
+        return resolvers.for_release(
+            catalog.releases[-1].version if version == "latest" else catalog.release_named(version)
+        )
     except LookupError as error:
         raise CommandError(str(error)) from error
 

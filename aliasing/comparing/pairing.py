@@ -22,9 +22,8 @@ def pair(old: Recording, new: Recording) -> Pairs:
     found = Pairs([], (sorted(old.requests), sorted(new.requests)))
     for level in range(3):
         found = _by(found, *[lambda each, level=level: each.keys[level]] * 2)
-    if old.is_partial or new.is_partial:  # What is left over may be just what the other never got to.
-        if found.pairs:
-            return found
+    if found.pairs and (old.is_partial or new.is_partial):  # The rest may be just what the other never got to.
+        return found
     common = _template_words(old, found.left[0]) | _template_words(new, found.left[1])
     found = _by(found, *(lambda each, own=own: hash(frozenset(_words(own, each) - common)) for own in (old, new)))
     return _by(found, *[lambda each: 0] * 2)

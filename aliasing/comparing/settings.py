@@ -53,9 +53,9 @@ def of_configurations(old: Entry, new: Entry) -> list[Difference]:
     before, after = (dict(_flat(each["config"])) for each in (old, new))
     found = []
     for name in sorted(before.keys() & after.keys()):
-        values, is_rope = (before[name], after[name]), name == "checkpoint.rope"
+        values, is_rope = [before[name], after[name]], name == "checkpoint.rope"
         if name == "model.model":
-            values = tuple(re.sub(r".*(/|--)", "", re.sub(r"/snapshots/.*|/$", "", str(each))) for each in values)
+            values = [re.sub(r".*(/|--)", "", re.sub(r"/snapshots/.*|/$", "", str(each))) for each in values]
         is_unset = None in values and name != "model.quantization"
         if values[0] != values[1] and not _NOISE.search(name) and not (is_unset or str(values[0]).startswith("<")):
             if is_rope:
@@ -74,10 +74,8 @@ def _flat(config: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for section, values in config.items():
         section = _renames().get(f"{section}_config", section).removesuffix("_config")
         for name, value in values.items():
-            yield (
-                f"{section}.{name if section == 'checkpoint' or _renames().get(name) in values else _renames().get(name, name)}",
-                value,
-            )
+            new = _renames().get(name, name)
+            yield f"{section}.{name if section == 'checkpoint' or new in values else new}", value
 
 
 def of_parameters(old: Entry, new: Entry, engines: tuple[Entry, Entry]) -> list[Difference]:

@@ -18,6 +18,8 @@ from aliasing.patching.edits import Edits, Found, UnknownShape
 from aliasing.plan.change import Change
 
 _MARK = "_aliasing_metaclass"
+#: A metaclass may have a function of this name, which gives the keywords for the positions of an old pickle.
+BY_NAME = "_aliasing_by_name"
 
 
 def adapt_struct(found: Found, changes: Sequence[Change], edits: Edits) -> None:
@@ -40,6 +42,8 @@ def adapt_struct(found: Found, changes: Sequence[Change], edits: Edits) -> None:
         return build(cls, *plan.args, **plan.kwargs)
 
     def __call__(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 5 and not kwargs and (old := getattr(args[0], BY_NAME, lambda *_: None)(args[0], args[1:])):
+            return translate(args[0], **old)
         return (build if is_current(kwargs) else translate)(*args, **kwargs)
 
     edits.set(type(cls), "__call__", __call__)

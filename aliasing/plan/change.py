@@ -24,6 +24,7 @@ Form = Literal[
     "name",
     "offered",  # a parameter that vLLM has come to pass, and that an override may do without
     "metric",
+    "shape",  # of a class, a dict or a value, which no signature shows
     "behaviour",  # of the same call, with the same arguments
 ]
 
@@ -43,6 +44,7 @@ _LABELS = {
     "flag": "vllm serve {flag}",
     "name": "{owner}",
     "metric": "{name}",
+    "shape": "{name}",
     "behaviour": "{name}",
 }
 
@@ -76,6 +78,8 @@ class _Fields(NamedTuple):
     by_hook: bool = False
     #: Gives the old attribute of an object, where that is more than reading ``new``.
     read: Callable[[Any], Any] | None = None
+    #: For ``fix``, where the run time needs more: the new arguments, for those values that need no code. Else None.
+    written: Callable[[Any, Arguments], Arguments | None] | None = None
     order: tuple[str, ...] = ()  # of a position that is translated: the old parameters
     when: Callable[[tuple[Any, ...], Arguments], bool] | None = None  # whether a call is in that order
     stable: int = 0  # of a position that is only noted: how many arguments mean today what they always did
@@ -126,6 +130,8 @@ class Change(_Fields):
         if self.form == "later":
             outcome = f"this vLLM has it as {self.new}" if self.new else self.why
             return f"{what} is from a later release, {self.last}; {outcome}."
+        if self.form == "shape":
+            return f"{what} is of release {self.last} or earlier; {self.why}."
         if self.form == "behaviour":
             return f"{what}: for code written for release {self.last} or earlier, {self.why}."
         if self.form in ("default", "position", "added", "offered", "result"):
@@ -211,9 +217,9 @@ class Forms:
         """``read`` makes the old result of the new, for a caller whose release is known."""
         self.of("result")._add("", "translate", last, "", why, read=read)
 
-    def behaviour(self, name: str, last: str, why: str) -> str:
-        """A hook restores it where ``behaviours.restores`` says so, which takes the label that this gives."""
-        self.of("behaviour")._add(name, "translate", last, "", why, by_hook=True)
+    def behaviour(self, name: str, last: str, why: str, *, for_all: bool = False) -> str:
+        """A hook restores it: for all code that shows it, or where ``behaviours.restores`` says so of this label."""
+        self.of("shape" if for_all else "behaviour")._add(name, "translate", last, "", why, by_hook=True)
         return name
 
     def note_default(self, name: str, last: str, why: str, *restored: Any) -> None:
@@ -244,6 +250,6 @@ class Target(Forms):
         self.passes_to = passes_to
         self.changes: list[Change] = []
 
-    def stand_in(self, last: str, why: str, adapter: str) -> None:
-        """Serve an object of ours under each of the target's old names."""
-        self.of("name")._add(self.name, "translate", last, "", why, adapter=adapter)
+    def stand_in(self, last: str, why: str, adapter: str, new: str = "") -> None:
+        """Serve an object of ours under each of the target's old names. ``fix`` may write ``new`` for it."""
+        self.of("name")._add(self.name, "translate", last, new, why, adapter=adapter)

@@ -68,7 +68,7 @@ def parameters(params: Any) -> dict[str, Any]:
 def engine(own: Any) -> dict[str, Any]:
     whole = getattr(own, "vllm_config", own)
     sections = {name: getattr(whole, f"{name}_config", None) for name in _SECTIONS}
-    model = sections["model"]
+    model: Any = sections["model"]
     sections["pooler"] = getattr(model, "pooler_config", None)
     config = {
         name: fields(section, 0) for name, section in sections.items() if section is not None and _is_real(whole, name)

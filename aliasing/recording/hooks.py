@@ -1,4 +1,4 @@
-"""Notes each sequence as an engine's front end admits it and as it ends. That is in one process, whatever the engine."""
+"""Notes each sequence as an engine's front end admits it and as it ends."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator, Mapping
 
 from aliasing.analysis.traversal import Located
 from aliasing.analysis.walker import Walker
@@ -15,10 +16,20 @@ def rewrite(text: Text, walker: Walker) -> set[Located]:
     settled: set[Located] = set()
     names: dict[ast.AST, str] = {}
     added: dict[ast.Call, list[str]] = {}
-    for node, _, guarded, new in walker.uses:
-        if not new or guarded:
+    replaced: dict[ast.AST, Mapping[str, str]] = {}
+    for node, outcome, guarded, new in walker.uses:
+        is_argument = outcome.name.endswith("(positional arguments)")
+        if new is None or guarded or node in settled:
             continue
-        if isinstance(node, ast.keyword):
+        if not isinstance(new, str):
+            replaced[node] = new
+        elif isinstance(node, ast.Attribute) and text.of(node).endswith(node.attr) and not is_argument:
+            text.replace(_at(node.end_lineno or 0, (node.end_col_offset or 0) - len(node.attr), len(node.attr)), new)
+            settled.add(node)
+        elif isinstance(node, ast.Constant) and not is_argument:
+            text.replace(node, text.of(node).replace(str(node.value), new))
+            settled.add(node)
+        elif isinstance(node, ast.keyword):
             name = _at(node.lineno, node.col_offset, len(node.arg or ""))
             if text.of(name) == node.arg:
                 text.replace(name, new)
@@ -27,7 +38,10 @@ def rewrite(text: Text, walker: Walker) -> set[Located]:
             added.setdefault(node, []).append(new)
         else:
             names[node] = new
-    for call in (node for node in ast.walk(walker.source.tree) if isinstance(node, ast.Call)) if names else ():
+    for call in (
+        (node for node in ast.walk(walker.source.tree) if isinstance(node, ast.Call)) if names or replaced else ()
+    ):
+        settled.update(_replace_keywords(text, call, replaced))
         moved = [node for node in call.args if node in names]
         if all(_stands_bare(text, node) for node in moved):  # All or none, since no position may follow a keyword.
             for node in moved:
@@ -44,6 +58,27 @@ def rewrite(text: Text, walker: Walker) -> set[Located]:
             continue
         settled.add(call)
     return settled
+
+
+def _replace_keywords(
+    text: Text, call: ast.Call, replaced: Mapping[ast.AST, Mapping[str, str]]
+) -> Iterator[ast.keyword]:
+    """Settings for one dict come together, in the place of the first. Gives the keywords that are done."""
+    own = [keyword for keyword in call.keywords if keyword in replaced and not text.is_edited(keyword)]
+    groups: dict[str, tuple[ast.keyword, dict[str, str]]] = {}
+    for keyword in own:
+        value = text.of(keyword).partition("=")[2].strip()
+        for path, source in replaced[keyword].items():
+            name, _, key = path.partition(".")
+            groups.setdefault(name, (keyword, {}))[1][key] = source.replace("\0", value)
+    for keyword in own:
+        parts = [f"{name}={_source(values)}" for name, (first, values) in groups.items() if first is keyword]
+        text.replace(keyword, ", ".join(parts)) if parts else text.remove_item(keyword)
+        yield keyword
+
+
+def _source(values: Mapping[str, str]) -> str:
+    return values[""] if "" in values else "{" + ", ".join(f'"{key}": {each}' for key, each in values.items()) + "}"
 
 
 def _at(line: int, column: int, length: int = 0) -> ast.Name:

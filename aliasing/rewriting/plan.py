@@ -65,6 +65,8 @@ class Plan:
         for imported in self._walker.imports:
             if imported.step.outcome and imported.step.outcome.status == "served" and not imported.guarded:
                 self._import(imported, results)
+            elif imported.step.outcome and imported.step.outcome.new and not imported.guarded:
+                self._successor(imported, Place.parse(imported.step.outcome.new))
         for statement in dict.fromkeys(self._imports[alias].statement for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
         self.settled |= arguments.rewrite(self._text, self._walker)
@@ -212,6 +214,17 @@ class Plan:
         if entries is not None:
             self._replaced[alias] = entries
             self.settled.add(alias)
+
+    def _successor(self, imported: Imported, new: Place) -> None:
+        """For a stand-in, if the file only calls it, with keywords that its successor takes or that are taken out."""
+        name, nodes = bound_name(imported.alias), list(ast.walk(self._walker.source.tree))
+        is_asked = any(getattr(each.value, "id", "") == name for each in nodes if isinstance(each, ast.Attribute))
+        calls = [each for each in nodes if isinstance(each, ast.Call) and getattr(each.func, "id", "") == name]
+        is_plain = all(each.keywords and all(one.arg for one in each.keywords) and not each.args for each in calls)
+        is_served = imported.step.outcome and imported.step.outcome.status == "adapted" and new.name
+        if is_served and is_plain and not is_asked and isinstance(imported.statement, ast.ImportFrom):
+            self._replaced[imported.alias] = [_entry(new, imported.alias)]
+            self.settled.add(imported.alias)
 
     def _package_import(self, imported: Imported, results: list[_Result]) -> list[Entry] | None:
         """``import vllm.old``."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import io
 import os
+import re
 import tokenize
 from itertools import accumulate
 
@@ -60,6 +61,19 @@ class Text:
     def replace(self, node: Node, text: str) -> None:
         self._edits[self._span(node)] = text
 
+    def is_edited(self, node: Node) -> bool:
+        start, end = self._span(node)
+        return any(start < last and first < end for first, last in self._edits)
+
+    def remove_item(self, node: Node) -> None:
+        """With the comma that follows it, and its line if nothing else is on that."""
+        start, end = self._span(node)
+        comma = re.match(rb"\s*,[ \t]*|", self._data[end : end + 1000])
+        end += comma.end() if comma else 0
+        if self.starts_line(node) and (rest := re.match(rb"\r?\n", self._data[end : end + 2])):
+            start, end = self._starts[node.lineno - 1], end + rest.end()
+        self._edits[start, end] = ""
+
     def edited(self) -> bytes:
         pieces, position = [], 0
         for (start, end), text in sorted(self._edits.items()):
@@ -73,7 +87,12 @@ class Text:
 
 
 def write_over(path: str, content: bytes) -> None:
-    """Replace the file that ``path`` leads to, keeping its mode and, where that is allowed, its owner."""
+    """Replace the file that ``path`` leads to, keeping its mode, its hard links and, if allowed, its owner."""
     real = os.path.realpath(path)
     status = os.stat(real)
-    write_atomically(real, content, mode=status.st_mode, owner=(status.st_uid, status.st_gid))
+    if status.st_nlink == 1:
+        write_atomically(real, content, mode=status.st_mode, owner=(status.st_uid, status.st_gid))
+        return
+    with open(real, "r+b") as file:  # A new file would leave the other names with the old one.
+        file.write(content)
+        file.truncate()

@@ -15,6 +15,7 @@ from importlib.util import decode_source
 
 #: In bytes. Parsing takes some hundred times a file's size in memory. A notebook is mostly outputs.
 LARGEST_CODE = 2 * 2**20
+_BYTES_FOR_A_CHARACTER = 1000
 LARGEST_NOTEBOOK = 100 * 2**20
 
 _PYTHON_CELL_MAGICS = frozenset({"time", "timeit", "capture", "prun", "python", "python3"})
@@ -91,12 +92,13 @@ def parse(text: str) -> ast.Module:
     except ValueError as error:
         raise Unreadable(f"does not parse: {error}") from error
     except (RecursionError, MemoryError) as error:
+        bytes(_BYTES_FOR_A_CHARACTER * len(text))  # The parser also says MemoryError for depth. This raises a true one.
         raise Unreadable("is nested too deeply to parse") from error
 
 
 def _notebook(path: str, content: bytes) -> Source:
     codes, cells, problems, line = [], [], [], 1
-    for number, cell in _code_cells(content):
+    for number, cell in code_cells(content):
         try:
             code = _as_python(re.sub(r"\r\n?", "\n", cell))
         except Unreadable as error:
@@ -109,7 +111,7 @@ def _notebook(path: str, content: bytes) -> Source:
     return Source(path, text, parse(text), tuple(cells), tuple(problems))
 
 
-def _code_cells(content: bytes) -> list[tuple[int, str]]:
+def code_cells(content: bytes) -> list[tuple[int, str]]:
     try:
         notebook = json.loads(content)
         if str(notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")).lower()[:6] != "python":

@@ -18,10 +18,11 @@ from tests.support.sandbox import ROOT
 
 CATALOG = Catalog()
 RELEASES = [release.version for release in CATALOG.releases]
-NO_SIGNATURE = ("variable", "flag", "metric", "behaviour")
+NO_SIGNATURE = ("variable", "flag", "metric", "behaviour", "shape")
 #: What users call. Each change to these needs a declaration.
 PUBLIC = "LLM EngineArgs AsyncEngineArgs AsyncLLM SamplingParams PoolingParams LoRARequest CompilationConfig"
 PUBLIC = [target for target in changes.targets() if target.name in [*PUBLIC.split(), "WorkerWrapperBase"]]
+PUBLIC = [target for target in PUBLIC if any(each.form == "keyword" for each in target.changes)]
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from aliasing import adapting, changes
 from aliasing.catalog.periods import Place
 
 #: No program shows these: a note alters nothing, a flag is no Python, and a result is tested in cases/.
-UNSHOWN = ("default", "flag", "result", "metric", "behaviour", "offered")
+UNSHOWN = ("default", "flag", "result", "metric", "behaviour", "offered", "shape")
 
 
 def examples(history):

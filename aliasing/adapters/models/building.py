@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import itertools
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -132,3 +133,19 @@ def configure_states(found: Found, edits: Edits) -> None:
         return try_verify_and_update_config
 
     wrap_method(found.value, "try_verify_and_update_config", edits, wrap)
+
+
+def name_positions(found: Found, edits: Edits) -> None:
+    """The decorator checks a constructor's positional arguments against annotations that are one place off."""
+    decorate = found.value
+
+    @wraps(decorate)
+    def _support_torch_compile(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        names = [] if cls.__module__.startswith("vllm.") else list(inspect.signature(cls.__init__).parameters)[1:]
+        cls = decorate(cls, *args, **kwargs)
+        if names[:1] == ["config"] and "vllm_config" not in names:
+            init = cls.__init__
+            cls.__init__ = lambda self, *args, **kwargs: init(self, **dict(zip(names, args, strict=False)), **kwargs)
+        return cls
+
+    edits.rebind(*found, _support_torch_compile)

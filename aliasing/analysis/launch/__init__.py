@@ -1,0 +1,1 @@
+"""Old flags, variables and metric names in the files that start and watch a server."""
