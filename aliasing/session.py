@@ -7,6 +7,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,8 @@ class Session:
             from aliasing.guards.demand import general_rules
 
             self._resolver, self._wired_for = None, directory
+            if directory and (spec := locate("vllm")) and os.path.dirname(directory) in _bare_folders(spec):
+                environment.say(f"Python takes the clone {os.path.dirname(directory)} for vLLM; move or rename it")
             ORIGINS.use(self.resolver())
             patches = [*builtin_patches(self.resolver()), general_rules(self.resolver()), *_recorders()]
             self.tracker.set_builtin("vllm", patches)
@@ -181,6 +184,11 @@ class Session:
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True
             self.start()
+
+
+def _bare_folders(spec: ModuleSpec) -> list[str]:
+    """Those of a namespace package. It wins over an editable install, though not over a plain one."""
+    return [] if spec.origin else list(spec.submodule_search_locations or ())
 
 
 def _recorders() -> list[Patch]:

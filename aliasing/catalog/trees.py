@@ -39,7 +39,10 @@ class InstalledTree:
     @staticmethod
     def directory_on_path(root: str = "vllm") -> str | None:
         spec = locate(root)
-        return next(iter(spec.submodule_search_locations or ()), None) if spec else None
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+        if spec and spec.origin is None:  # Python takes a clone named vllm for a namespace package.
+            folders[:0] = (inner for each in folders[:] if os.path.isdir(inner := os.path.join(each, root)))
+        return next(iter(folders), None)
 
     def source(self, module: str) -> str | None:
         """The path of the module's Python file."""

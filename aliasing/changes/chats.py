@@ -28,6 +28,7 @@ parse.reorder(
     "0.12.0",
     "messages model_config tokenizer content_format",
     when=lambda args, kwargs: not isinstance(args[2], str),
+    example="\nparse_chat_messages([], None, None, 'string')",
 )
 parse.result("0.10.1.1", "it has gained the ids of the media, at its end", lambda result: result[:2])
 

@@ -22,7 +22,7 @@ UNREDUCED = experts.behaviour(
 )
 
 declare(experts.path).stand_in(
-    "0.26.0", "a stand-in is one layer again, around vLLM's runner", "models.experts:FusedMoE"
+    "0.26.0", "a stand-in is one layer again, around vLLM's runner", "models.expert_members:FusedMoE"
 )
 _why = "a stand-in runs the shared experts beside a FusedMoE"
 declare(f"{_MOE}.shared_fused_moe:SharedFusedMoE").stand_in("0.19.1", _why, "models.experts:SharedFusedMoE")

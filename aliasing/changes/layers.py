@@ -8,7 +8,8 @@ layer = declare(f"{_MODELS}.llama:LlamaDecoderLayer", "model_files")
 _why = "the engine's own is passed, with the parts that were given"
 layer.add("vllm_config", "0.10.2", _why, adapter="models.layers:whole_config")
 _order = "config cache_config quant_config prefix"
-layer.reorder("0.10.2", _order, when=lambda args, kwargs: not hasattr(args[0], "model_config"))
+_example = "config = mock.Mock(['hidden_size'])\nLlamaDecoderLayer(config, cache_config=None, prefix='a')"
+layer.reorder("0.10.2", _order, when=lambda args, kwargs: not hasattr(args[0], "model_config"), example=_example)
 for name in ("cache_config", "quant_config"):
     layer.unused(name, "0.10.2", "vllm_config has it")
 
@@ -24,7 +25,7 @@ for path, new, adapter in (
 ):
     attention = declare(f"{_MODELS}.{path}", "model_files")
     for name in ("rope_theta", "rope_scaling"):
-        attention.translate(name, "0.11.2", new, adapter=f"models.layers:{adapter}")
+        attention.translate(name, "0.11.2", new, adapter=f"models.layers:{adapter}", example="None")
 
 latent = declare(f"{_LAYERS}.mla:MLAModules", "model_files")
 for name, value in (("indexer", None), ("is_sparse", False), ("topk_indices_buffer", None)):

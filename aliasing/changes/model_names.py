@@ -41,7 +41,7 @@ _serve(
 _serve(
     "models.poolers",
     "a stand-in builds vLLM's own poolers",
-    f"{_LAYERS}.pooler:ClassifierPooler@0.13.0 {_LAYERS}.pooler:PoolingMethod@0.13.0 {_LAYERS}.pooler:PoolingType@0.13.0",
+    " ".join(f"{_LAYERS}.pooler:{name}@0.13.0" for name in ("ClassifierPooler", "PoolingMethod", "PoolingType")),
 )
 _PARTS = ("MLP", "Attention", "DecoderLayer", "Model", "ForCausalLM")
 _serve(

@@ -42,7 +42,9 @@ vllm.model_executor.models.registry._ModelInfo.from_model_cls(Model)
 Model.embed_input_ids""",
 )
 
-rope = declare(f"{_LAYERS}.rotary_embedding:get_rope", "model_files")
+_GET_ROPE = f"{_LAYERS}.rotary_embedding:get_rope"
+declare(_GET_ROPE, "model_files", {"": "models.building:keep_dynamic_rope"})  # First, so that it sees today's call.
+rope = declare(_GET_ROPE, "model_files")
 _TAIL = "dtype partial_rotary_factor dual_chunk_attention_config"
 rope.reorder(
     "0.11.2",
@@ -83,7 +85,6 @@ quantization = declare(f"{_LAYERS}.quantization.base_config:QuantizationConfig",
 quantization.of("attribute").translate("get_cache_scale", "0.22.1", "get_cache_scale_mapper", by_hook=True)
 
 _HOOKS = {
-    "": "models.building:keep_dynamic_rope",
     "vllm.attention.layer:Attention": "models.building:name_attention",
     "vllm.model_executor.model_loader.default_loader:DefaultModelLoader": "models.building:demand_all_weights",
     "vllm.config:VllmConfig": "models.building:configure_states",

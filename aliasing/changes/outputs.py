@@ -36,7 +36,10 @@ output.of("attribute").drop("multi_modal_placeholders", "0.16.0", _why, {})
 
 pooled = declare("vllm.outputs:PoolingRequestOutput", "llm")
 pooled.reorder(
-    "0.11.0", "request_id outputs prompt_token_ids finished", when=lambda args, kwargs: isinstance(args[3], bool)
+    "0.11.0",
+    "request_id outputs prompt_token_ids finished",
+    when=lambda args, kwargs: isinstance(args[3], bool),
+    example="PoolingRequestOutput('a', None, [1], True)",
 )
 pooled.add("num_cached_tokens", "0.11.0", "0 is passed", convert=lambda *_: {"num_cached_tokens": 0})
 

@@ -25,6 +25,7 @@ def probe(answer: str, active: bool) -> None:
             from aliasing.session import SESSION
 
             SESSION.start()
+            SESSION.start("transformers")
             import_targets(SESSION, SESSION.tracker.patches)
     finally:
         # Whatever a user's patch or vLLM itself raised is the finding. It goes on to end this process.

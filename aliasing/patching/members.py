@@ -63,6 +63,23 @@ class LostAttribute:
         return self._value.copy() if isinstance(self._value, (list, dict)) else self._value
 
 
+class _LostSetting(LostAttribute):
+    """Of a dataclass, whose attributes programs also assign."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is not None and self.change.name in instance.__dict__:
+            return instance.__dict__[self.change.name]
+        return super().__get__(instance)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        change = self.change
+        if not declares(type(instance), change.name) and value != self.read(instance):
+            notices.legacy_use(
+                f"{change.label} =", message=f"{change.message} vLLM ignores its value.", always_warn=True
+            )
+        vars(instance)[change.name] = value
+
+
 class LostField(LostAttribute):
     """Without one, assigning to a lost field succeeds and is ignored. A subclass may have the name for its own use."""
 
@@ -155,7 +172,8 @@ def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
         if change.action == "refuse":
             refused[change.name] = change.message
         else:
-            edits.set(cls, change.name, LostAttribute(change))
+            is_setting = change.action == "translate" and hasattr(cls, "__dataclass_fields__")
+            edits.set(cls, change.name, (_LostSetting if is_setting else LostAttribute)(change))
     if refused and not hasattr(cls, "__getattr__"):
 
         def __getattr__(self: Any, name: str) -> Any:

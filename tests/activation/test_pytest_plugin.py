@@ -29,7 +29,7 @@ def test_it_activates_before_conftest_and_sums_up_also_after_sitecustomize(run, 
         done = run("-p", "aliasing", "-W", "error", "-o", "aliasing_verify=worker_report")
         assert done.returncode == 0, done.stdout + done.stderr
         assert "vllm.worker.worker_base -> vllm.v1.worker.worker_base" in done.stdout and "conftest.py:1" in done.stdout
-        assert "patches applied: worker_report" in done.stdout
+        assert "worker_report" in done.stdout.partition("patches applied: ")[2].splitlines()[0]
         sandbox.write({"sitecustomize.py": "import aliasing"})
 
 

@@ -77,7 +77,7 @@ def test_only_from_the_release_that_changed_the_order(release, count):
 @pytest.mark.parametrize("module", ["fused_moe", "fused_moe.layer"])
 def test_a_default_that_changed_before_the_name_moved(module):
     code = f"from vllm.model_executor.layers.{module} import FusedMoE\nFusedMoE(8, 2, 64, 128, renormalize=True)"
-    assert found(code) == ["FusedMoE 5 False True"]
+    assert found(code, "0.26.0") == ["FusedMoE 5 False True"]
     assert found(code, "0.13.0") == []
 
 

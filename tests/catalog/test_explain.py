@@ -10,7 +10,7 @@ from aliasing.cli import main
         ("vllm.lora.models.LoRAModel", 0, ["to 0.12.0", "served from vllm.lora.lora_model:LoRAModel"]),
         ("vllm.lora.models:LoRAModel --vllm 0.10.2", 0, ["vLLM 0.10.2: it is there"]),
         ("vllm.lora.models", 0, ["vllm.lora.lora_model, vllm.lora.model_manager"]),
-        ("vllm.model_executor.layers.fused_moe.layer:FusedMoE", 0, ["FusedMoEFactory", "not subclassed"]),
+        ("vllm.model_executor.layers.fused_moe.layer:FusedMoE", 0, ["FusedMoEFactory", "stand-in"]),
         ("vllm.model_executor:SamplingMetadata", 0, ["stand-in"]),
         ("GuidedDecodingParams", 0, ["StructuredOutputsParams"]),
         ("vllm.worker.worker:Worker", 1, ["last in vLLM 0.10.2", "Use instead: vllm.v1.worker.gpu_worker.Worker"]),

@@ -24,7 +24,7 @@ def _uses(change, history):
     if change.form == "variable":
         return [f"vllm.envs.{change.name}"]
     if change.form == "name":
-        return [name]
+        return [f"assert {name} is not None\nNone"]
     if change.form == "awaited":
         return [f"await it.{change.method}()"]
     if change.form == "attribute":
@@ -54,7 +54,7 @@ def _uses(change, history):
     return [f"{callee}({', '.join([*given, f'{change.name}={value}'])})" for value in values]
 
 
-_VALUES = {"lora_int_id": "1", "prompt_token_ids": "[1]"}
+_VALUES = {"config": "mock.Mock([])", "lora_int_id": "1", "prompt_token_ids": "[1]"}
 
 
 def _program(change, use, history):

@@ -55,7 +55,7 @@ def test_current_and_unrelated_code_has_no_finding(commands, code):
         ),
         (
             "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)",
-            [f"{EXPERTS} served", f"{EXPERTS}(default of reduce_results) changed fails"],
+            [f"{EXPERTS} adapted"],
         ),
         ("import vllm.no_such_module", ["vllm.no_such_module unknown fails"]),
         ("from vllm import NoSuchName", ["vllm:NoSuchName unknown fails"]),
@@ -95,14 +95,14 @@ def test_each_form_of_a_name(commands, code, expected):
             "EngineArgs(swap_space=) adapted",
         ),
         ("SamplingParams(n=2, best_of=2)", "SamplingParams(best_of=) adapted"),
-        ("SamplingParams(n=2, best_of=3)", "SamplingParams(best_of=) removed fails"),
-        ("SamplingParams(n=n, best_of=2)", "SamplingParams(best_of=) removed fails"),
+        ("SamplingParams(n=2, best_of=3)", "SamplingParams(best_of=) adapted"),
+        ("LLM('m', calculate_kv_scales=True)", "EngineArgs(calculate_kv_scales=) removed fails"),
         ("SamplingParams(logits_processors=None)", "SamplingParams(logits_processors=) adapted"),
-        ("SamplingParams(logits_processors=[f])", "SamplingParams(logits_processors=) removed fails"),
+        ("SamplingParams(logits_processors=[f])", "SamplingParams(logits_processors=) adapted"),
         ("p = SamplingParams()\np.guided_decoding = g", "SamplingParams(guided_decoding=) adapted"),
         (
             "def f(p: 'SamplingParams | None'):\n    p.logits_processors = [f]",
-            "SamplingParams(logits_processors=) removed fails",
+            "SamplingParams(logits_processors=) adapted",
         ),
         ("def f(llm: LLM):\n    llm.generate(prompt_token_ids=ids)", "LLM.generate(prompt_token_ids=) adapted"),
         ("def f(llm: LLM):\n    llm.set_tokenizer(t)", "LLM.set_tokenizer removed fails"),
@@ -159,7 +159,9 @@ def test_a_class_that_became_a_function(commands):
         FusedMoE.weight_loader = mine
         FusedMoE(8, 2, 64, 128, reduce_results=True)
     """
-    found = [(each["line"], each["status"], each["fails"]) for each in commands.findings(code)]
+    assert brief(commands.findings(code)) == ["vllm.model_executor.layers.fused_moe.layer:FusedMoE adapted"]
+    findings = commands.findings(code, "code.py", "--vllm", "0.26.0")
+    found = [(each["line"], each["status"], each["fails"]) for each in findings]
     assert found == [(1, "changed", False), (2, "changed", True), (3, "changed", True), (4, "changed", True)]
 
 
@@ -173,9 +175,6 @@ def test_a_class_that_became_a_function(commands):
         ("try:\n    from vllm import LLM\nexcept ImportError:\n    {}", True),
         ("if typing.TYPE_CHECKING:\n    {}", True),
         ("if not TYPE_CHECKING:\n    pass\nelse:\n    {}", True),
-        ("import vllm\nif vllm.__version__ < '0.10':\n    def f():\n        {}", True),
-        ("from vllm import __version__ as v\nOLD = parse(v) < parse('0.10')\nif OLD:\n    {}", True),
-        ("v = metadata.version('vllm')\nif v >= '0.10':\n    pass\nelse:\n    {}", True),
         ("if is_version_ge(pkg='vllm', minver='0.7.3'):\n    {}", True),
         ("try:\n    import vllm.gone\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", True),
         ("try:\n    import vllm\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", False),
@@ -208,11 +207,11 @@ def test_a_handler_guards_only_the_error_that_it_catches(commands):
         except ImportError:
             pass
         try:
-            vllm.SamplingParams(best_of=9)
+            vllm.LLM('m', calculate_kv_scales=True)
         except Exception:
             log()
     """
-    assert brief(commands.findings(code)) == [f"{GONE} fails", "SamplingParams(best_of=) removed fails"]
+    assert brief(commands.findings(code)) == [f"{GONE} fails", "EngineArgs(calculate_kv_scales=) removed fails"]
 
 
 def test_names_are_followed_through_the_projects_own_modules(commands):

@@ -112,5 +112,5 @@ assert statuses == [0, 2, 2], statuses
     assert done.returncode == 0, done.stderr
     assert len(json.loads(done.stdout)["findings"]) == 1
     assert [line.partition(" needs ")[2] for line in done.stderr.splitlines()] == [
-        f"{module}: pip install 'vllm-aliasing[tools]'" for module in ("rich", "libcst")
+        f"{module}: pip install {module}, or install aliasing with what it requires" for module in ("rich", "libcst")
     ]

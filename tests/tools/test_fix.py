@@ -16,7 +16,6 @@ NEW = "from vllm.lora.lora_model import LoRAModel\n"
         NEW,
         f"try:\n    {OLD}except ImportError:\n    pass\n",
         f"try:\n    {NEW}except ImportError:\n    {OLD}",
-        f"if TYPE_CHECKING:\n    {OLD}",
         f"if vllm_version < '0.13':\n    {OLD}",
         "from vllm.lora.models import LongContextLoRAContext\n",
         "from vllm.lora.models import *\n",
@@ -32,7 +31,7 @@ NEW = "from vllm.lora.lora_model import LoRAModel\n"
         "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)\n",
         "from vllm.attention import selector\nselector.get_attn_backend(1, 2, 3, 4)\n",
         "from vllm.attention.selector import *\nget_attn_backend(1, 2, 3, 4)\n",
-        "from vllm import LLM\nLLM('m', swap_space=4, task='generate')\n",
+        "from vllm import LLM\nLLM('m', swap_space=compute(), task=task)\n",
         "from vllm.config import CompilationConfig as C\nC(level=3, mode=3)\nC(**dict(level=3))\n",
         "from vllm import PoolingParams\nPoolingParams(normalize=a, softmax=b)\n",
         "from vllm.lora.request import LoRARequest\nLoRARequest('a', 1, path, lora_local_path=path)\n",
@@ -47,6 +46,11 @@ def test_left_alone(commands, code):
     ("before", "after"),
     [
         (OLD, NEW),
+        (f"if TYPE_CHECKING:\n    {OLD}", f"if TYPE_CHECKING:\n    {NEW}"),
+        (
+            "from vllm import LLM\nLLM('m', swap_space=4, task='generate')\n",
+            "from vllm import LLM\nLLM('m', runner='generate')\n",
+        ),
         (
             "from vllm.lora.models import LoRAModel  as  M  # why\n",
             "from vllm.lora.lora_model import LoRAModel  as  M  # why\n",

@@ -28,7 +28,7 @@ def findings(commands, code, *options):
         (
             "SamplingParams(1, 2)",
             "v0.10.2",
-            ["SamplingParams(positional arguments) adapted", "SamplingParams(best_of=) removed fails"],
+            ["SamplingParams(positional arguments) adapted", "SamplingParams(best_of=) adapted"],
         ),
     ],
 )

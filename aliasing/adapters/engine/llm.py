@@ -32,7 +32,8 @@ def adapt_get_tokenizer(found: Found, edits: Edits) -> None:
         @wraps(get)
         def get_tokenizer(*args: Any, **kwargs: Any) -> Any:
             cls = type(tokenizer := get(*args, **kwargs))
-            if not hasattr(cls, "__await__") and ORIGINS.of(sys._getframe(1).f_globals).release != CURRENT:
+            is_plain = hasattr(cls, "decode") and not hasattr(cls, "__await__")
+            if is_plain and ORIGINS.of(sys._getframe(1).f_globals).release != CURRENT:
                 for name in ("__await__", "send", "throw", "close"):
                     edits.set(cls, name, vars(_Finished)[name])
             return tokenizer

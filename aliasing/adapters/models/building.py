@@ -12,7 +12,7 @@ from typing import Any
 from aliasing import behaviours
 from aliasing.changes import models
 from aliasing.patching.callees import accepted_keywords
-from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.written_for import Origin
 
@@ -68,7 +68,9 @@ def name_attention(found: Found, edits: Edits) -> None:
 def keep_dynamic_rope(found: Found, edits: Edits) -> None:
     """Its base was that for ``factor`` times the trained length. vLLM now takes that for the trained length itself."""
     get = found.value
-    if "max_trained_positions" not in accepted_keywords(found.module.DynamicNTKScalingRotaryEmbedding):
+    if (dynamic := getattr(found.module, "DynamicNTKScalingRotaryEmbedding", None)) is None:
+        raise UnknownShape("the class of dynamic rope is not beside get_rope")
+    if "max_trained_positions" not in accepted_keywords(dynamic):
         raise NotNeeded("this vLLM's dynamic rope is as it was")
 
     @wraps(get)

@@ -11,6 +11,22 @@ from aliasing.patching.wrappers import Function, wrap_method, wraps
 
 #: Marks experts that a runner holds.
 HELD = "_aliasing_is_held"
+#: Code that has one of these names knows the runner.
+_OF_THE_RUNNER = {"fused_moe_make_expert_params_mapping", "MoERunner", "RoutedExperts"}
+
+
+def __getattr__(name: str) -> Any:
+    """``FusedMoE`` is a class again, except for code that knows the runner, or that probes which of the two it has."""
+    if name != "FusedMoE":
+        raise AttributeError(name)
+    from vllm.model_executor.layers.fused_moe import layer
+
+    from aliasing.adapters.models import experts
+
+    frame = notices.caller()
+    is_probe = name in frame.f_code.co_consts and name not in frame.f_code.co_names
+    is_later = not _OF_THE_RUNNER.isdisjoint({*frame.f_globals, *frame.f_code.co_names})
+    return layer.FusedMoEFactory if is_probe or is_later else experts.FusedMoE
 
 
 @notices.untraced

@@ -5,7 +5,6 @@ vLLM now builds a runner that holds a ``RoutedExperts``. This is that turned ins
 
 from __future__ import annotations
 
-import sys
 import weakref
 from typing import Any
 
@@ -21,8 +20,6 @@ from aliasing.written_for import ORIGINS
 _ORDER = ("num_experts", "top_k", "hidden_size", "intermediate_size", "params_dtype", "reduce_results", "renormalize")
 #: They chose a kernel, or repeated what the engine's configuration says.
 _UNUSED = ("ep_size", "routing_method_type", "has_shared_experts", "n_shared_experts", "zero_expert_num")
-#: A file that has one of these names was written for the runner.
-_OF_THE_RUNNER = {"fused_moe_make_expert_params_mapping", "MoERunner", "RoutedExperts", "ckpt_names", "runner_cls"}
 _SIZES = ("tp_size", "tp_rank", "dp_size", "dp_rank", "ep_size", "ep_rank", "use_ep")
 
 _built: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -30,7 +27,7 @@ _built: weakref.WeakSet[Any] = weakref.WeakSet()
 
 class _Kind(type(layer.RoutedExperts)):  # type: ignore[misc]
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        is_later = not _OF_THE_RUNNER.isdisjoint({*sys._getframe(1).f_globals, *kwargs}) or "shared_experts" in kwargs
+        is_later = not {"ckpt_names", "runner_cls", "shared_experts"}.isdisjoint(kwargs)
         return (layer.FusedMoEFactory if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)
 
     def __instancecheck__(cls, value: Any) -> bool:

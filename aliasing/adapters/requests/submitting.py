@@ -26,14 +26,14 @@ def adapt_llm(found: Found, edits: Edits) -> None:
 def _truncating(call: Function) -> Function:
     @wraps(call)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
-        params = kwargs.get("sampling_params") or kwargs.get("pooling_params") or (args[1] if args[1:] else None)
+        params = kwargs.get("sampling_params") or kwargs.get("pooling_params") or next(iter(args[1:2]), None)
         return call(self, *args, **_with_limit(kwargs, params if isinstance(params, Sequence) else [params]))
 
     return wrapper
 
 
 def _with_limit(kwargs: dict[str, Any], params: Sequence[Any]) -> dict[str, Any]:
-    if not params or not carried(params[0], TRUNCATE):
+    if not params or not isinstance(carried(params[0], TRUNCATE), int):
         return kwargs
     limits = {carried(each, TRUNCATE) for each in params}
     if len(limits) > 1 and hasattr(params[0], "task"):

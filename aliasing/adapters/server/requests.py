@@ -14,6 +14,7 @@ from aliasing.changes import serving
 from aliasing.changes.sampling import BEST_OF
 from aliasing.patching.callees import note_use
 from aliasing.patching.edits import Edits, Found, NotNeeded
+from aliasing.patching.members import declares
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 
 
@@ -22,8 +23,9 @@ def adapt_request(found: Found, edits: Edits) -> None:
     declared = (each for each in serving.requests[found.name].changes if each.by_hook and each.form == "keyword")
     lost = {each.name: each for each in declared if each.name not in cls.model_fields}
 
-    def read(cls: type, data: Data) -> Data:
-        given = {name: data[name] for name in lost.keys() & data.keys() if not lost[name].is_harmless(data[name])}
+    def read(cls: Any, data: Data) -> Data:
+        names = (lost.keys() & data.keys()).difference(cls.model_fields)  # A subclass may have one for its own use.
+        given = {name: data[name] for name in names if not lost[name].is_harmless(data[name])}
         for name in given:
             if lost[name].action == "refuse":
                 raise ValueError(lost[name].message)
@@ -39,7 +41,7 @@ def adapt_request(found: Found, edits: Edits) -> None:
 
     amend(cls, edits, read)
     for name in lost:
-        edits.set(cls, name, _constraint(serving.CONSTRAINTS[name]) if name in serving.CONSTRAINTS else _extra(name))
+        edits.set(cls, name, _Lost(name, _constraint(name) if name in serving.CONSTRAINTS else _extra(name)))
     if "best_of" in lost:
         wrap_method(cls, "to_sampling_params", edits, _with_extras)
 
@@ -67,8 +69,23 @@ def _with_constraint(data: Data, given: Data) -> Data:
     return {**data, "structured_outputs": fields}
 
 
-def _constraint(field: str) -> property:
+class _Lost:
+    """It gives way to a subclass's own field of the name, and is no default for that."""
+
+    def __init__(self, name: str, member: property) -> None:
+        self._name, self._member = name, member
+
+    def __get__(self, request: Any, owner: type) -> Any:
+        if request is None:
+            if declares(owner, self._name):
+                raise AttributeError(self._name)
+            return self._member
+        return vars(request)[self._name] if self._name in vars(request) else self._member.__get__(request)
+
+
+def _constraint(name: str) -> property:
     """Tool parsers assign these."""
+    field = serving.CONSTRAINTS[name]
 
     def assign(request: Any, value: Any) -> None:
         if field == "whitespace_pattern":
@@ -94,7 +111,7 @@ def _with_extras(convert: Function) -> Function:
             params.structured_outputs = sampling_params.StructuredOutputsParams(structural_tag=str(self.structural_tag))
         elif self.structural_tag is not None and params.structured_outputs.structural_tag is None:
             raise ValueError("A request with a structural_tag may have no other constraint.")
-        if self.best_of is None:
+        if self.best_of is None or "best_of" in type(self).model_fields:
             return params
         if not isinstance(self.best_of, int):
             raise ValueError(f"best_of must be an integer, not {self.best_of!r}.")
@@ -109,7 +126,7 @@ def adapt_pooling(found: Found, edits: Edits) -> None:
     if "normalize" in getattr(found.module, "EmbedRequestMixin", found.value).model_fields:
         raise NotNeeded("this vLLM still takes normalize")
 
-    def read(cls: type, data: Data) -> Data:
+    def read(cls: Any, data: Data) -> Data:
         if data.keys().isdisjoint(_SWITCHES):
             return data
         is_any, is_embedding = cls.__name__.startswith("Pooling"), cls.__name__.startswith("Embed")

@@ -56,14 +56,13 @@ def a_lost_keyword_is_swallowed_by_nothing():
             RequestOutput("a", "", [], None, [], True, multi_modal_placeholders={"image": []})
         with raises(TypeError, "delay_factor", "0.10.2"):
             SchedulerConfig(max_model_len=8, is_encoder_decoder=False, delay_factor=0.5)
-        body = {"prompt": "a", "best_of": 3}
+        body = {"prompt": "a", "logits_processors": ["a.b"]}
         for build in (lambda: CompletionRequest(**body), lambda: CompletionRequest.model_validate(body),
                       lambda: CompletionRequest.model_validate_json(json.dumps(body))):
-            with raises(TypeError, "best_of", "0.11.2"):
+            with raises(ValueError, "logits_processors", "was last in"):
                 build()
-        assert CompletionRequest.model_validate({"prompt": "a", "best_of": None, "mine": 1}).model_extra == {"mine": 1}
-        with raises(TypeError, "best_of"):
-            msgspec.json.decode(b'[{"best_of": 3}]', type=list[SamplingParams])
+        assert CompletionRequest.model_validate({"prompt": "a", "mine": 1}).model_extra == {"mine": 1}
+        assert msgspec.json.decode(b'[{"best_of": 3}]', type=list[SamplingParams])[0].best_of == 3
         params = msgspec.convert({"guided_decoding": {"regex": "a+"}, "junk": 1}, SamplingParams)
         assert params.structured_outputs.regex == "a+"
     """)
@@ -82,8 +81,9 @@ def a_lost_field_is_never_just_stored():
             config.scheduler_config.delay_factor = 0.5
         config.scheduler_config.delay_factor = 0.0
         assert "delay_factor" not in vars(config.scheduler_config)
-        with raises(TypeError, "best_of"):
-            CompletionRequest(prompt="a").best_of = 3
+        request = CompletionRequest(prompt="a")
+        request.best_of = 3
+        assert request.to_sampling_params(8, {}).best_of == 3
         config.decoding_config = StructuredOutputsConfig(backend="guidance")
         config.compilation_config.pass_config.enable_attn_fusion = True
         assert config.structured_outputs_config.backend == "guidance"
@@ -108,7 +108,7 @@ def a_subclass_may_have_a_lost_name_for_its_own_use():
             class Request(CompletionRequest):
                 best_of: int
             class Mixin:
-                get_model_config = "mine"
+                validate_outputs = "mine"
             class Engine(LLMEngine, Mixin):
                 def __del__(self): ...
 
@@ -116,7 +116,7 @@ def a_subclass_may_have_a_lost_name_for_its_own_use():
             request = Request(prompt="a", best_of=3)
             request.best_of += 1
             assert copy.deepcopy(request).model_dump()["best_of"] == 4 and Request.model_fields["best_of"].is_required()
-            assert Engine.__new__(Engine).get_model_config == "mine"
+            assert Engine.__new__(Engine).validate_outputs == "mine"
         """)
 
 

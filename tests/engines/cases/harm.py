@@ -183,10 +183,12 @@ def a_switch_that_an_older_classifier_obeyed_warns():
     assert ["activation" in str(each.message) for each in caught] == [True]
 
 
-@ours(*NEWEST)
-def the_old_router_is_not_served_by_one_without_its_routes():
-    with raises(ImportError, "0.15.1", "build_app"):
-        from vllm.entrypoints.openai.api_server import router  # noqa: F401
+@legacy(*NEWEST)
+def the_old_router_has_the_old_routes():
+    from vllm.entrypoints.openai.api_server import router
+
+    paths = {route.path for route in router.routes}
+    assert paths >= {"/v1/chat/completions", "/v1/completions", "/v1/models", "/health"}, paths
 
 
 @legacy("official", native=["mid", "new"])

@@ -2,9 +2,6 @@
 
 import inspect
 import math
-import runpy
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 from . import NEWER, current, legacy, ours, raises
@@ -56,13 +53,12 @@ def get_rope_trusts_the_dict_over_a_default_base():
 
 @ours(*NEWEST)
 def a_doubtful_base_outside_a_registered_model_warns():
-    from transformers import AutoConfig
     from vllm.config import get_current_vllm_config
     from vllm.model_executor.layers.rotary_embedding import get_rope
 
     with _configured(), our_warnings() as caught:
         config = get_current_vllm_config()
-        config.model_config = SimpleNamespace(hf_text_config=AutoConfig.from_pretrained(tiny_config()))
+        config.model_config = SimpleNamespace(hf_text_config=SimpleNamespace(rope_parameters={"rope_theta": 500}))
         get_rope(64, 64, 16, 10000)
         config.model_config = None
     assert len(caught) == 1 and "say 500" in str(caught[0].message)
@@ -78,19 +74,12 @@ def get_rope_in_its_current_form():
 
 
 @ours(*NEWEST)
-def experts_that_rely_on_the_old_default_warn():
-    """Such a model sums over the ranks itself, which the layer now also does."""
-    with tempfile.TemporaryDirectory() as folder, our_warnings() as caught:
-        for name, option in (("explicit", "reduce_results=False"), ("implicit", "renormalize=True")):
-            file = Path(folder, f"{name}.py")
-            file.write_text(
-                "from vllm.model_executor.layers.fused_moe import FusedMoE\n"
-                f"def build(): return FusedMoE(8, 2, 64, 128, {option})\n"
-            )
-            served = runpy.run_path(str(file))["FusedMoE"]
-    assert inspect.signature(served).parameters["reduce_results"].default is True
-    assert [(Path(each.filename).name, each.lineno) for each in caught] == [("implicit.py", 2)]
-    assert "default of reduce_results" in str(caught[0].message)
+def experts_are_a_class_except_for_code_that_knows_the_runner():
+    def served(more):
+        exec(f"from vllm.model_executor.layers.fused_moe import FusedMoE{more}", scope := {})
+        return scope["FusedMoE"]
+
+    assert isinstance(served(""), type) and served(", RoutedExperts").__name__ == "FusedMoEFactory"
 
 
 def _registered(cls):

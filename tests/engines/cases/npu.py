@@ -102,7 +102,7 @@ def states_say_why():
     assert record("npu_rotary").state == "not needed" and "no npu" in record("npu_rotary").reason
     _add_npu()
     assert record("npu_rotary").state == "applied"
-    if isinstance(layer.FusedMoE, type):
+    if "FusedMoE" in vars(layer) and isinstance(layer.FusedMoE, type):
         assert record("npu_moe").state == "applied" and layer.FusedMoE.weight_loader.supports_moe_loading
     else:
         assert record("npu_moe").state == "not needed" and "factory" in record("npu_moe").reason

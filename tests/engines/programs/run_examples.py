@@ -12,11 +12,21 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import vllm.config
 import vllm.entrypoints.llm
 import vllm.model_executor.models.llama
 import vllm.platforms
 
 vllm.platforms.current_platform.device_type = vllm.platforms.current_platform.device_type or "cpu"
+
+
+#: What the adapters read of an object that has been built.
+_ENGINE = mock.Mock(**{"model_config.is_cross_encoder": False})
+BUILT = {
+    "LLM": {"supported_tasks": ["embed"], "runner_type": "pooling", "llm_engine": _ENGINE, "model_config": _ENGINE},
+    "LLMEngine": {"vllm_config": mock.Mock()},
+    "ModelConfig": {"max_model_len": 8, "runner_type": "generate"},
+}
 
 
 class Reached(BaseException):
@@ -46,7 +56,7 @@ def function_of(target, method):
 
 def blank(cls, successor):
     """An object that has not been built, with the attribute that an old one leads to."""
-    if not isinstance(cls, type) or issubclass(cls, tuple):
+    if not isinstance(cls, type) or issubclass(cls, tuple) or cls.__module__.startswith("aliasing."):
         return None
     if hasattr(cls, "__struct_fields__"):
         return cls("a", 1, "path") if cls.__name__ == "LoRARequest" else cls()
@@ -54,7 +64,8 @@ def blank(cls, successor):
     cls.worker = None  # WorkerWrapperBase asks it for all that it lacks.
     cls.__abstractmethods__ = frozenset()
     it = cls.__new__(cls)
-    if successor.isidentifier() and not callable(getattr(cls, successor, None)):
+    vars(it).update(BUILT.get(cls.__name__, {}))
+    if successor.isidentifier() and successor not in vars(it) and not callable(getattr(cls, successor, None)):
         with contextlib.suppress(AttributeError, TypeError):  # It is a property, or lost too.
             setattr(it, successor, mock.Mock())
     return it
@@ -87,4 +98,6 @@ def run(example):
 
 
 warnings.simplefilter("ignore")
-print("\nRESULT", json.dumps([run(example) for example in json.loads(Path(sys.argv[1]).read_text())]))
+with vllm.config.set_current_vllm_config(vllm.config.VllmConfig(device_config=vllm.config.DeviceConfig("cpu"))):
+    results = [run(example) for example in json.loads(Path(sys.argv[1]).read_text())]
+print("\nRESULT", json.dumps(results))

@@ -1,0 +1,51 @@
+"""Usage: sweep_models.py CHECKPOINTS OPTIONS FOLDER:FAMILY...   Runs the model file in FOLDER as a plugin."""
+
+import functools
+import gc
+import importlib
+import json
+import os
+import sys
+from pathlib import Path
+
+import families
+from forks import in_fork
+from generations import SMALL
+
+_KEPT = []  # Shutting an engine down takes longer than its work.
+
+
+def run(checkpoints, options, folder, name):
+    from vllm import LLM, ModelRegistry, SamplingParams
+
+    family = families.FAMILIES[name]
+    sys.path.insert(0, folder)
+    cls = getattr(importlib.import_module(f"legacy_{family.file}"), family.cls)
+    ModelRegistry.register_model(f"Own{family.cls}", cls)
+    os.environ["PYTHONPATH"] += os.pathsep + folder
+    overrides = {"architectures": [f"Own{family.cls}"]}
+    options = {**SMALL, "kv_cache_memory_bytes": 2**25, "mm_processor_cache_gb": 0, **family.engine, **options}
+    _KEPT.append(llm := LLM(str(Path(checkpoints, name)), hf_overrides=overrides, **options))
+    prompt = {"prompt_token_ids": families.PROMPT}
+    if family.auto == "AutoModel":
+        return {"numbers": llm.embed(prompt)[0].outputs.embedding}
+    if "Classification" in family.auto:
+        return {"numbers": llm.classify(prompt)[0].outputs.probs}
+    if family.model_type == "llava":
+        prompt = {"prompt": "9 <image> 33", "multi_modal_data": {"image": families.image()}}
+    params = SamplingParams(temperature=0, max_tokens=families.STEPS, logprobs=0, ignore_eos=True)
+    output = llm.generate(prompt, params)[0].outputs[0]
+    numbers = [step[each].logprob for each, step in zip(output.token_ids, output.logprobs, strict=True)]
+    if options.get("tensor_parallel_size"):
+        llm.llm_engine.engine_core.shutdown()
+    return {"ids": list(output.token_ids), "numbers": numbers}
+
+
+if __name__ == "__main__":
+    os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", VLLM_WORKER_MULTIPROC_METHOD="fork")
+    del os.environ["VLLM_CPU_KVCACHE_SPACE"]
+    for module in ("entrypoints.llm", "v1.engine.core", "v1.worker.cpu_worker", "model_executor.models.llama"):
+        importlib.import_module(f"vllm.{module}")
+    gc.freeze()
+    one = functools.partial(run, sys.argv[1], json.loads(sys.argv[2]))
+    print("RESULT", json.dumps([in_fork(functools.partial(one, *each.split(":"))) for each in sys.argv[3:]]))

@@ -1,0 +1,77 @@
+"""Old releases' own model files run as plugins, and give what transformers 4 gives. docs/results.md has the table."""
+
+import json
+
+import pytest
+
+from scripts import results
+from tests.support.engine import EAGER, PROGRAMS, Engine
+from tests.support.model_files import ship
+
+#: The last of each minor release, but for the two whose every family is tried.
+RELEASES = ("0.6.3", "0.7.3", "0.8.5", "0.9.2", "0.11.2", "0.12.0")
+TWO_RANKS = {"VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("families")
+    return folder, Engine("mid").result(PROGRAMS / "families.py", folder, active=False, generates=False)
+
+
+@pytest.fixture
+def sweep(engine, models, tmp_path, monkeypatch):
+    """For each (release, family): its verdict, and what it gave."""
+    monkeypatch.syspath_prepend(PROGRAMS)
+    from families import FAMILIES
+
+    def run(cases, options=None, variables=EAGER):
+        for release, name in cases:
+            (tmp_path / release).mkdir(exist_ok=True)
+            ship([FAMILIES[name].file], tmp_path / release, release)
+        arguments = json.dumps(options or {}), *(f"{tmp_path / release}:{name}" for release, name in cases)
+        found = engine.result(PROGRAMS / "sweep_models.py", models[0], *arguments, timeout=1200, **variables)
+        wanted = (models[1][name] for _, name in cases)
+        close = ({**each, "numbers": pytest.approx(each["numbers"], abs=0.005)} for each in wanted)
+        return dict(zip(cases, map(results.verdict, found, close), strict=True)), dict(zip(cases, found, strict=True))
+
+    return run
+
+
+@pytest.mark.engine("new", "newest")
+@pytest.mark.parametrize("release", ["0.10.2", "0.13.0"])
+def test_each_family(engine, models, sweep, release):
+    verdicts, found = sweep([(release, name) for name in models[1]])
+    details = {case: found[case] for case, verdict in verdicts.items() if verdict != "same"}
+    print(*details.items(), sep="\n")
+    results.hold(
+        f"Model files of {release}", engine.version, {name: each for (_, name), each in verdicts.items()}, details
+    )
+    assert "SILENT" not in verdicts.values() and len(details) <= 0.15 * len(verdicts), details
+
+
+@pytest.mark.engine("new", "newest")
+def test_each_minor_release(engine, sweep):
+    verdicts, found = sweep([(release, name) for release in RELEASES for name in ("Llama", "GPT-2")])
+    rows = {f"{name} of {release}": each for (release, name), each in verdicts.items()}
+    results.hold("Model files of other releases", engine.version, rows, found)
+    assert set(verdicts.values()) == {"same"}, found
+
+
+@pytest.mark.engine("new")
+def test_experts_are_summed_once_over_two_ranks(engine, sweep):
+    cases = [("0.10.2", "Qwen2 MoE"), ("0.10.2", "Qwen3 MoE"), ("0.10.2", "Llama 4"), ("0.13.0", "GLM-4 MoE")]
+    verdicts, found = sweep(cases, {"tensor_parallel_size": 2}, TWO_RANKS)
+    assert set(verdicts.values()) == {"same"}, (verdicts, found)
+
+
+@pytest.mark.engine("new")
+def test_they_compile(engine, sweep):
+    verdicts, found = sweep([("0.10.2", "Qwen2 MoE"), ("0.7.3", "Llama")], {"enforce_eager": False}, {})
+    assert set(verdicts.values()) == {"same"}, (verdicts, found)
+
+
+@pytest.mark.engine("new")
+def test_they_fail_without_aliasing(engine, models, sweep):
+    _, found = sweep([("0.10.2", name) for name in models[1]], variables={"ALIASING": "off"})
+    assert all(each["error"].startswith(("ImportError", "ModuleNotFoundError")) for each in found.values()), found
