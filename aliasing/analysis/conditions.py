@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 from aliasing.analysis.findings import AS_TEXT, CLOSED_LIST, Outcome
 from aliasing.analysis.project import Project
 from aliasing.source.scopes import Binding, Scope, last_name
+from aliasing.source.shapes import has_decorator
 
 Locals = dict[str, Any]
 
@@ -198,12 +199,15 @@ class Conditions:
                 return getattr(text, name)(*(self._value(each, scope, own) for each in node.args))
         elif isinstance(node.func, ast.Name) and isinstance(helper := self._value(node.func, scope, own), Binding):
             return self._helper(helper, node, scope, own)
+        elif isinstance(node.func, ast.Attribute) and last_name(node.func.value) in ("self", "cls"):
+            return self._helper(_method(name, scope), node, scope, own)
         raise _Undecided
 
     def _helper(self, helper: Binding, call: ast.Call, scope: Scope, own: Locals) -> Any:
         function = helper.node
         assert isinstance(function, ast.FunctionDef)
         names, inner = [each.arg for each in function.args.args], helper.scope.child(function)
+        names = names[isinstance(call.func, ast.Attribute) and not has_decorator(function, "staticmethod") :]
         given = {
             name: self._maybe(each, helper.scope, {})
             for name, each in zip(names[::-1], function.args.defaults[::-1], strict=False)
@@ -237,6 +241,16 @@ class Conditions:
                 case _:
                     raise _Undecided
         return []
+
+
+def _method(name: str, scope: Scope) -> Binding:
+    """Of the class that the code is in. Only one that is named for versions is followed: a subclass may replace it."""
+    while scope.parent and not isinstance(scope.node, ast.ClassDef):
+        scope = scope.parent
+    found = scope.bindings.get(name, []) if "version" in name.lower() else []
+    if len(found) != 1 or not isinstance(found[0].node, ast.FunctionDef):
+        raise _Undecided
+    return found[0]
 
 
 def _asks_after_a_package(name: str) -> bool:

@@ -91,6 +91,8 @@ def tests_version(test: ast.expr, scope: Scope) -> bool:
                 return True
             case ast.Call() if "version" in last_name(node).lower() and _is_given_vllm(node, scope):
                 return True
+            case ast.Call() if last_name(node) in ("signature", "getfullargspec"):  # It asks what a function takes.
+                return True
         pending += [(child, scope) for child in ast.iter_child_nodes(node)]
     return False
 

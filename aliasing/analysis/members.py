@@ -100,8 +100,8 @@ class Members:
             return None
         if self._evaluator.find_member(above, method.name):
             return self._replacement(above, method.name, method, "override")
-        if method.name.startswith("__"):
-            return None
+        if method.name.startswith("__") or all(isinstance(each, ast.Raise | ast.Pass) for each in method.body):
+            return None  # It only filled in an abstract method.
         gone = self.vanished(above, method.name, _DEAD, None)
         if gone is None and _claims_to_override(method) and not self._has_foreign_base(cls):
             message = (

@@ -180,7 +180,12 @@ class NameUses(Traversal):
                     self._library.module(module).outcome if is_new else outcome._replace(message=message, error=None)
                 )
             misfit = step.target and step.target.name and members.function_patch(step.target, values, value)
-            self._add(node, misfit or as_attribute(outcome))
+            found = misfit or as_attribute(outcome)
+            if found and found.fails and not misfit and self._library.module(module).outcome:
+                found = found._replace(
+                    error=ModuleNotFoundError
+                )  # Code that survives the module's loss needs no patch.
+            self._add(node, found)
         if name == logits.METHOD:
             nodes = [value, *(each.node for each in values if isinstance(each, Definition))]
             for function in (each for each in nodes if isinstance(each, Function | ast.Lambda) and self._checks_logits):

@@ -74,7 +74,7 @@ class Traversal(ast.NodeVisitor):
         self._guard = Guard(branch=source.path.endswith(".pyi"))
         self._probes = 0
         self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
-        self._mentions_version = "version" in source.text.lower()
+        self._mentions_version = "version" in source.text.lower() or "inspect" in source.text
         self._may_test = self._mentions_version or "vllm" in source.text.lower()
         #: The code that does not run on the target, and the code that may not.
         self._dead: list[ast.AST] = []

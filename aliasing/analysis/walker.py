@@ -112,7 +112,8 @@ class Walker(TextUses):
             for where, outcome, rename in calls.uses(callee, arguments):
                 # Of several things that it may be, the code's own tests may tell which; so a misfit shows nothing.
                 is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
-                if (len(callees) == 1 and not is_replaced) or not outcome.name.startswith("vllm."):
+                is_misfit = outcome.name.startswith("vllm.") or (outcome.fails and "(positional" in outcome.name)
+                if (len(callees) == 1 and not is_replaced) or not is_misfit:
                     self._add(where, outcome, rename if len(callees) == 1 else None)
             if not arguments.is_complete:
                 self.opaque.append(node)

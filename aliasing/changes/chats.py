@@ -22,7 +22,7 @@ for name, order in (
     _why = "a stand-in is passed, which names the tokenizer's folder"
     resolve.add("model_config", "0.8.5.post1", _why, adapter="requests.chats:model_config", example=_example)
 
-parse = declare(f"{_UTILS}:parse_chat_messages", ON_DEMAND)
+parse = declare(f"{_UTILS}:parse_chat_messages", "llm")
 parse.unused("tokenizer", "0.12.0", "messages are parsed without one")
 parse.reorder(
     "0.12.0",

@@ -80,3 +80,24 @@ def test_a_doubtful_version_test(commands, test, expected):
 
 def test_a_compiled_module_is_no_failure(commands):
     assert commands.findings("import vllm._C\nimport vllm._moe_C\n") == []
+
+
+def test_a_helper_that_is_a_method(commands):
+    code = f"""
+class Engine:
+    @staticmethod
+    def _version_ge(base):
+        return vllm.__version__ is None or Version(vllm.__version__) >= Version(base)
+
+    def load(self):
+        if not self._version_ge("0.12"):
+            {GONE}
+"""
+    assert commands.findings(HEAD + code) == []
+    assert brief(commands.findings(None, "code.py", "--vllm", "0.11.0")) == FAILS
+
+
+def test_a_patch_that_may_be_passed_over_with_its_module(commands):
+    code = "import vllm.transformers_utils.tokenizer as old; old.get_lora_tokenizer = mine"
+    assert any(each["fails"] and not each["guarded"] for each in commands.findings(code))
+    assert all(each["guarded"] for each in commands.findings(f"try:\n    {code}\nexcept ImportError:\n    pass"))

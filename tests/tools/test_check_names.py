@@ -162,7 +162,7 @@ def test_a_class_that_became_a_function(commands):
     assert brief(commands.findings(code)) == ["vllm.model_executor.layers.fused_moe.layer:FusedMoE adapted"]
     findings = commands.findings(code, "code.py", "--vllm", "0.26.0")
     found = [(each["line"], each["status"], each["fails"]) for each in findings]
-    assert found == [(1, "changed", False), (2, "changed", True), (3, "changed", True), (4, "changed", True)]
+    assert found == [(2, "changed", True), (3, "changed", True), (4, "changed", True)]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +175,7 @@ def test_a_class_that_became_a_function(commands):
         ("try:\n    from vllm import LLM\nexcept ImportError:\n    {}", True),
         ("if typing.TYPE_CHECKING:\n    {}", True),
         ("if not TYPE_CHECKING:\n    pass\nelse:\n    {}", True),
+        ("import inspect\nNEW = 'a' in inspect.signature(f).parameters\nif not NEW:\n    {}", True),
         ("if is_version_ge(pkg='vllm', minver='0.7.3'):\n    {}", True),
         ("try:\n    import vllm.gone\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", True),
         ("try:\n    import vllm\nexcept ImportError:\n    HAS = False\nif HAS:\n    {}", False),

@@ -1,6 +1,7 @@
 """Runs each of a program's cases in a fork, so that vLLM is imported once, and prints what each gave."""
 
 import json
+import multiprocessing
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ def in_fork(function, seconds=300):
                 result = {"error": f"{type(error).__name__}: {error}"}
             json.dump(result, file)
             file.flush()
+            for child in multiprocessing.active_children():
+                child.kill()
             os._exit(0)
         status = os.waitpid(pid, 0)[1]
         file.seek(0)

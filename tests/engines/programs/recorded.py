@@ -131,6 +131,5 @@ def made_greedy():
     return tiny({"temperature": 1.0, "max_tokens": 10, "n": 2, "top_k": 50})
 
 
-report(
-    *(each for each in list(globals().values()) if getattr(each, "__wrapped__", None) and each.__module__ == __name__)
-)
+if __name__ == "__main__":
+    report(*(each for each in list(globals().values()) if hasattr(each, "__wrapped__") and each.__module__ == __name__))

@@ -1,0 +1,177 @@
+"""Uses of the Python API as they were written for 0.10.2. Each gives plain data."""
+
+import asyncio
+import dataclasses
+import os
+import pickle
+import sys
+from pathlib import Path
+
+from forks import report
+from generations import PROMPT, SMALL, SMOL, tiny
+from vllm import LLM, AsyncEngineArgs, AsyncLLMEngine, EngineArgs, PoolingParams, SamplingParams, __version__
+from vllm.sampling_params import BeamSearchParams
+
+TOKENS = {"prompt_token_ids": PROMPT}
+GREEDY = {"temperature": 0, "max_tokens": 6, "ignore_eos": True}
+
+
+def on_v0():
+    """Of 0.10.2's two engines, only that one had the feature."""
+    if __version__.startswith("0.10"):
+        os.environ["VLLM_USE_V1"] = "0"
+
+
+def in_process():
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+
+
+def ids(outputs):
+    return [list(each.outputs[0].token_ids) for each in outputs]
+
+
+def counting(past, logits):
+    logits[100 + len(past) + sum(past) % 7] += 1000
+    return logits
+
+
+def processed(llm):
+    def echoing(prompt, past, logits):
+        return logits + 1000 * (logits.new_tensor(range(len(logits))) == prompt[len(past)])
+
+    params = [SamplingParams(**GREEDY, logits_processors=each) for each in ([counting], None, [echoing])]
+    return ids(llm.generate([TOKENS] * 3, params))
+
+
+def processors():
+    on_v0()
+    in_process()
+    return processed(tiny("llama"))
+
+
+def processors_in_another_process():
+    on_v0()
+    return processed(tiny("llama", max_num_batched_tokens=64 if __version__.startswith("0.10") else 8))
+
+
+def late_prompt_logprobs():
+    in_process()
+    llm, prompt = tiny("llama", max_model_len=256, max_num_batched_tokens=256), {"prompt_token_ids": PROMPT * 15}
+    llm.generate(prompt, SamplingParams(**GREEDY))
+    params = SamplingParams(**GREEDY)
+    params.prompt_logprobs = 0
+    (output,) = llm.generate(prompt, params)
+    return [step[token].logprob for token, step in zip(PROMPT[1:], output.prompt_logprobs[1:], strict=False)]
+
+
+def best_of():
+    on_v0()
+    in_process()
+    llm = tiny("llama")
+    (best,) = llm.generate(TOKENS, SamplingParams(best_of=4, top_k=2, temperature=0.001, max_tokens=4, logprobs=0))
+    return [len(best.outputs), list(best.outputs[0].token_ids)]
+
+
+def truncation():
+    in_process()
+    llm = LLM(SMOL, **SMALL)
+    (output,) = llm.generate("one two three four five six", SamplingParams(**GREEDY, truncate_prompt_tokens=3))
+    return [output.prompt_token_ids, *ids([output])]
+
+
+def arguments_as_a_dict():
+    in_process()
+    llm = LLM(**dataclasses.asdict(EngineArgs(model=SMOL, **SMALL)))
+    engine = llm.llm_engine
+    settings = engine.get_model_config().max_seq_len_to_capture, engine.cache_config.cache_dtype
+    return [*settings, *ids(llm.generate("Paris is", SamplingParams(**GREEDY)))]
+
+
+def pooling():
+    in_process()
+    llm = LLM("cross-encoder/ms-marco-MiniLM-L6-v2", **SMALL)
+    return [llm.score("Paris", "Paris is big " * 40, truncate_prompt_tokens=12)[0].outputs.score]
+
+
+def embeddings():
+    in_process()
+    llm = LLM(SMOL, task="embed", **SMALL)
+    (output,) = llm.embed("one two three four", pooling_params=PoolingParams(normalize=False), truncate_prompt_tokens=2)
+    return [each / 10 for each in output.outputs.embedding[:4]]
+
+
+def asynchronous():
+    async def run():
+        engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
+        (tokenizer,) = await asyncio.gather(engine.get_tokenizer())
+        beams = [each async for each in engine.beam_search("Paris is", "a", BeamSearchParams(2, 3))]
+        params = SamplingParams(**GREEDY, logits_processors=[counting])
+        last = [each async for each in engine.generate("Paris is", params, "b")][-1]
+        times = last.metrics.arrival_time, last.metrics.first_token_time, last.metrics.last_token_time
+        return [len(tokenizer), [each.text for each in beams[-1].outputs], *ids([last]), sorted(times) == list(times)]
+
+    on_v0()
+    return asyncio.run(run())
+
+
+def pickles():
+    from vllm.lora.request import LoRARequest
+
+    path = Path(__file__).parents[2] / "data" / "requests-0.10.2.pickle"
+    if __version__.startswith("0.10") and os.environ.get("WRITE_RESULTS"):
+        params = SamplingParams(temperature=0.5, top_k=7, stop=["a"], max_tokens=9, skip_special_tokens=False)
+        path.write_bytes(pickle.dumps((params, LoRARequest("a", 3, "path"))))
+    params, lora = pickle.loads(path.read_bytes())
+    return [params.top_k, params.stop, params.max_tokens, params.skip_special_tokens, lora.lora_int_id, lora.lora_path]
+
+
+def batch_processor():
+    from vllm.v1.sample.logits_processor import LogitsProcessor
+    from vllm.v1.sample.logits_processor.builtin import process_dict_updates
+
+    class Forcing(LogitsProcessor):
+        def __init__(self, vllm_config, device, is_pin_memory):
+            self.rows = {}
+
+        def is_argmax_invariant(self):
+            return False
+
+        def update_state(self, batch_update):
+            process_dict_updates(self.rows, batch_update, lambda params, *_: params.extra_args["target_token"])
+
+        def apply(self, logits):
+            for row, token in self.rows.items():
+                logits[row, token] += 1000
+            return logits
+
+    in_process()
+    llm = tiny("llama", logits_processors=[Forcing])
+    targets = [(77, 2), (None, 6), (99, 6), (55, 3), (44, 4)]
+    params = [SamplingParams(temperature=0, max_tokens=n, extra_args={"target_token": each}) for each, n in targets]
+    return ids(llm.generate([TOKENS] * 5, params))
+
+
+def stat_logger():
+    from vllm.v1.metrics.loggers import StatLoggerBase
+
+    counted = []
+
+    class Logger(StatLoggerBase):
+        def __init__(self, vllm_config, engine_index=0): ...
+        def log_engine_initialized(self): ...
+
+        def record(self, scheduler_stats, iteration_stats, engine_idx=0):
+            counted.append(iteration_stats.num_generation_tokens if iteration_stats else 0)
+
+    async def run():
+        engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL), stat_loggers=[Logger])
+        async for _ in engine.generate("Paris is", SamplingParams(**GREEDY), "a"):
+            await asyncio.sleep(0.1)
+
+    asyncio.run(run())
+    return sum(counted)
+
+
+if __name__ == "__main__":
+    own = vars(sys.modules[__name__])
+    report(*(own[name] for name in sys.argv[1:]))
