@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import statistics
 import subprocess
@@ -23,7 +24,8 @@ def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
 
 
 def _in_engine(name: str, *arguments: str, active: bool = True) -> dict[str, Any]:
-    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, generates=name == "generation"))
+    extra = {"PYTHONPATH": str(engines.ROOT / "tests" / "engines" / "programs")}
+    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, extra=extra, timeout=1200))
 
 
 def _imports() -> dict[str, Any]:
@@ -34,8 +36,8 @@ def _imports() -> dict[str, Any]:
     return {"from vllm import LLM: extra vLLM modules": len(extra), **medians}
 
 
-def _check() -> dict[str, Any]:
-    return _result(subprocess.run([sys.executable, "-m", "benchmarks.check"], stdout=subprocess.PIPE, text=True))
+def _here(name: str) -> dict[str, Any]:
+    return _result(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], stdout=subprocess.PIPE, text=True))
 
 
 BENCHMARKS = {
@@ -44,7 +46,10 @@ BENCHMARKS = {
     "first_import": lambda: _in_engine("first_import", active=False),
     "generation": lambda: _in_engine("generation"),
     "calls": lambda: _in_engine("calls"),
-    "check": _check,
+    **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors", "record")},
+    "server": lambda: _in_engine("server", active=False),
+    "check": lambda: _here("check"),
+    "compare": lambda: _here("compare"),
 }
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -1,10 +1,11 @@
 """How long ``aliasing check`` takes on verl 0.5.0, start-up included, and on ten copies of it.
 
-It context against the files of vLLM 0.35.0, which is the slower of its two ways.
+It checks against the files of vLLM 0.35.0, which is the slower of its two ways.
 """
 
 from __future__ import annotations
 
+import ast
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 import timeit
+from collections.abc import Sequence
 from pathlib import Path
 
 from aliasing import resolvers
@@ -37,6 +39,14 @@ def _run(path: Path, variables: dict[str, str]) -> tuple[float, int]:
     return seconds, len(json.loads(done.stdout)["findings"])
 
 
+def peak_memory(command: Sequence[str | Path], variables: dict[str, str] | None = None) -> float:
+    """In MB. A small process starts the command, since a child inherits the peak of its parent."""
+    code = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], stdout=s.DEVNULL); print(r.getrusage(-1)[2])"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", code, *command], env=variables)) / 1024
+
+
 def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         for copy in range(_COPIES):
@@ -47,6 +57,9 @@ def measure() -> dict[str, float]:
         one, ten = Path(scratch, "code", "0"), Path(scratch, "code")
         found = _run(one, variables)[1]
         runs = [(_run(one, variables), _run(ten, variables)) for _ in range(_RUNS)]
+        texts = [path.read_text() for path in ten.rglob("*.py")]
+        parsing = min(timeit.repeat(lambda: all(map(ast.parse, texts)), "gc.enable()", number=1, repeat=3))
+        fixing = peak_memory([sys.executable, "-m", "aliasing", "fix", ten], variables)
     if not found or any(large[1] != _COPIES * found for _, large in runs):
         raise SystemExit("the copies did not give ten times the findings")
     small, large = (statistics.median(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
@@ -56,6 +69,8 @@ def measure() -> dict[str, float]:
         "verl 0.5.0, fastest, s": times[0],
         "verl 0.5.0, slowest, s": times[-1],
         "ten copies / one": large / small,
+        "ten copies / ast.parse of them": large / parsing,
+        f"fix on {sum(text.count(chr(10)) for text in texts):,} lines, MB": fixing,
     }
 
 

@@ -1,4 +1,4 @@
-"""Counts the instructions of ``from vllm import LLM`` without and with aliasing. It needs valgrind, and ten minutes.
+"""Counts the instructions of an import without and with aliasing. It needs valgrind, and ten minutes.
 
 Unlike the timers of imports.py, this sees the whole process, and does not vary with the machine's load.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts import engines
@@ -15,8 +16,14 @@ _COUNT = ("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-f
 _STEADY = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def count(active: bool) -> int:
-    program = [engines.python("new"), "-c", "from vllm import LLM; import os; os._exit(0)"]
+_IMPORTS = {
+    "vllm": "from vllm import LLM",
+    "transformers": "from transformers import AutoModelForCausalLM, AutoTokenizer",
+}
+
+
+def count(statement: str, active: bool) -> int:
+    program = [engines.python("new"), "-c", f"{statement}; import os; os._exit(0)"]
     with engines.environment("new", active=active, extra=_STEADY) as variables:
         subprocess.run(program, env=variables, capture_output=True, check=True, timeout=600)  # It writes the bytecode.
         done = subprocess.run([*_COUNT, *program], env=variables, capture_output=True, check=True, timeout=3600)
@@ -24,6 +31,7 @@ def count(active: bool) -> int:
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor() as pool:
-        plain, ours = pool.map(count, (False, True))
-    print(f"{plain:,} instructions without aliasing, {ours:,} with it: {ours / plain - 1:.2%} more")
+    for statement in (_IMPORTS[name] for name in sys.argv[1:] or _IMPORTS):
+        with ThreadPoolExecutor() as pool:
+            plain, ours = pool.map(count, [statement] * 2, (False, True))
+        print(f"{statement}: {plain:,} instructions without aliasing, {ours:,} with it: {ours / plain - 1:.2%} more")

@@ -57,7 +57,8 @@ def of_configurations(old: Entry, new: Entry) -> list[Difference]:
         if name == "model.model":
             values = [re.sub(r".*(/|--)", "", re.sub(r"/snapshots/.*|/$", "", str(each))) for each in values]
         is_unset = None in values and name != "model.quantization"
-        if values[0] != values[1] and not _NOISE.search(name) and not (is_unset or str(values[0]).startswith("<")):
+        is_same = values[0] == values[1] or str(values[0]).lower() == str(values[1]).lower()  # An enum became text.
+        if not is_same and not _NOISE.search(name) and not (is_unset or str(values[0]).startswith("<")):
             if is_rope:
                 keys = sorted(values[0].keys() | values[1].keys())
                 found += [

@@ -44,6 +44,13 @@ def test_the_python_api(engine):
     hold(engine, "api", engine.result(PROGRAMS / "applications.py", *REFERENCE["api"], **OLD))
 
 
+@pytest.mark.engine("new", "newest")
+def test_what_only_the_v0_engine_had(engine):
+    """No CPU build of 0.10.2 has that engine, so each case works its answer out."""
+    names = "processors", "processors_in_another_process", "best_of", "asynchronous_processors_and_times"
+    assert engine.result(PROGRAMS / "applications.py", *names, **EAGER) == dict.fromkeys(names, True)
+
+
 @engines_of_all_ages
 def test_the_server(engine, plugins):
     hold(engine, "server", engine.result(PROGRAMS / "old_clients.py", plugins, **OLD))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.engine import DATA, EAGER, PROGRAMS, result_of
+from tests.support.engine import DATA, EAGER, PROGRAMS
 from tests.support.model_files import ship
 
 REFERENCE = json.loads((DATA / "generations.json").read_text())
@@ -15,12 +15,6 @@ SERVED = REFERENCE.pop("vllm serve")
 #: 0.10.2 cannot run these on a CPU, or never took them. Each is compared with its current form on the same engine.
 NEWER_ONLY = ["tiny_file:gemma3", "builtin:gemma3", "older_calls"]
 FILES = {name.partition(":")[2] for name in [*REFERENCE, *NEWER_ONLY] if not name.startswith("pooling:")} - {""}
-#: What cannot run on an engine, and the error that says so. docs/calls.md lists these limits.
-REFUSED = {
-    ("newest", "tiny_file:qwen3"): "vllm.model_executor.models.qwen2",
-    ("newest", "lora"): "Give each adapter its own lora_int_id",
-    ("newest", "lora:llama"): "Give each adapter its own lora_int_id",
-}
 
 generating = pytest.mark.engine("old", "mid", "new", "newest")
 newer = pytest.mark.engine("mid", "new")
@@ -56,9 +50,6 @@ def results(engine, generate, request):
 @generating
 @pytest.mark.parametrize("scenario", REFERENCE)
 def test_same_output_as_0_10_2(engine, generate, results, scenario):
-    if refusal := REFUSED.get((engine.name, scenario)):
-        assert refusal in results[scenario]["error"]
-        return
     expected = REFERENCE[scenario]
     if (engine.name, scenario) == ("mid", "tiny_file:qwen3"):
         # On this CPU build, vLLM's own Qwen3, without aliasing, gives other tokens than on 0.10.2 and 0.32.0.
@@ -98,16 +89,16 @@ def test_they_fail_without_aliasing(engine, generate):
 
 
 @pytest.mark.engine("new")
-def test_experts_that_rely_on_the_old_default_are_summed_twice_and_get_a_warning(engine, tmp_path):
+def test_experts_that_rely_on_the_old_default_get_it_or_are_refused(engine, tmp_path):
     file = ship(["mixtral"], tmp_path) / "legacy_mixtral.py"
     text = re.sub(r"reduce_results=True,\s+", "", file.read_text())
     text = text.replace("return final_hidden_states", "return tensor_model_parallel_all_reduce(final_hidden_states)")
     file.write_text(f"from vllm.distributed import tensor_model_parallel_all_reduce\n{text}")
     variables = {"PYTHONPATH": str(tmp_path), "VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
-    done = engine.run(PROGRAMS / "summed_twice.py", timeout=400, **variables)
-    result, expected = result_of(done), REFERENCE["tiny_file:mixtral"]
-    assert result["without"] == close_to(expected) and result["with its own sum"]["ids"] != expected["ids"]
-    assert re.search(r"legacy_mixtral.py:\d+: LegacyWarning: The default of reduce_results", done.stdout)
+    program = PROGRAMS / "own_sum.py"
+    found = engine.result(program, timeout=400, ALIASING_WRITTEN_FOR="legacy_mixtral=0.10.2", **variables)
+    assert found == close_to(REFERENCE["tiny_file:mixtral"])
+    assert "Give reduce_results, or set ALIASING_WRITTEN_FOR" in engine.failure(program, timeout=400, **variables)
 
 
 @newer

@@ -1,16 +1,19 @@
-"""Records the same programs on 0.10.2 and on a later engine, and compares them."""
+"""Records programs, and compares them with what 0.10.2 recorded. With WRITE_RESULTS, the old engine writes that."""
 
 import json
+import os
+import re
 
 import pytest
 
 from aliasing.cli import main
 from scripts import engines
-from tests.support.engine import EAGER, PROGRAMS, Engine
+from tests.support.engine import DATA, EAGER, PROGRAMS
 
-pytestmark = pytest.mark.engine("new", "newest")
-
+OLD = DATA / "recordings"
 AGREEING = ("chat", "streamed", "served", "plain", "defaults", "embeddings", "sampled", "made_greedy")
+
+later = pytest.mark.engine("new", "newest")
 
 
 def record(engine, folder, *cases, **variables):
@@ -21,19 +24,14 @@ def record(engine, folder, *cases, **variables):
 
 
 @pytest.fixture(scope="session")
-def old(tmp_path_factory):
-    return record(Engine("old"), tmp_path_factory.mktemp("old"), *AGREEING)
-
-
-@pytest.fixture(scope="session")
 def new(engine, tmp_path_factory):
     return record(engine, tmp_path_factory.mktemp("new"))
 
 
 @pytest.fixture
-def compare(engine, old, new, capsys):
+def compare(engine, new, capsys):
     def run(first, second):
-        status = main(["compare", str(old[0] / first), str(new[0] / second), "--json"])
+        status = main(["compare", str(OLD / first), str(new[0] / second), "--json"])
         out, err = capsys.readouterr()
         assert status in (0, 1), err
         return json.loads(out)
@@ -41,6 +39,7 @@ def compare(engine, old, new, capsys):
     return run
 
 
+@later
 @pytest.mark.parametrize("case", AGREEING)
 def test_they_agree(compare, case):
     result = compare(case, case)
@@ -48,6 +47,7 @@ def test_they_agree(compare, case):
     assert result["sampled"] == (case == "sampled")
 
 
+@later
 @pytest.mark.parametrize(
     ("first", "second", "layer", "parts"),
     [
@@ -63,6 +63,7 @@ def test_where_they_part(compare, first, second, layer, parts):
     assert result["first_layer"] == layer and all(part in str(result["findings"]) for part in parts), result
 
 
+@later
 def test_the_program_sees_nothing_of_it(engine, new):
     folder, found = new
     tokens, has_no_logprobs = found["plain"]
@@ -70,7 +71,18 @@ def test_the_program_sees_nothing_of_it(engine, new):
     assert "secret-0123456789" not in (folder / "served").read_text()
 
 
-def test_the_v0_engine(engine, new, tmp_path):
-    record(Engine("old"), tmp_path, "plain", "made_greedy", VLLM_USE_V1="0")
+@pytest.mark.engine("old")
+def test_the_old_engine_gives_the_stored_recordings(engine, tmp_path):
+    record(engine, tmp_path, *AGREEING)
+    for case in AGREEING:
+        if os.environ.get("WRITE_RESULTS"):
+            (OLD / case).write_text(re.sub(r'"/[^"]*/tiny"', '"tiny"', (tmp_path / case).read_text()))
+        assert main(["compare", str(OLD / case), str(tmp_path / case)]) == 0
+
+
+@pytest.mark.engine("old")
+def test_the_v0_engine(engine, tmp_path, capsys):
+    record(engine, tmp_path, "plain", "made_greedy", PYTHONPATH=str(engines.build("v0")), VLLM_USE_V1="0")
     for case in ("plain", "made_greedy"):
-        assert main(["compare", str(tmp_path / case), str(new[0] / case)]) == 0
+        assert main(["compare", str(OLD / case), str(tmp_path / case)]) == 0
+        assert "vllm 0.8.5" in capsys.readouterr().out

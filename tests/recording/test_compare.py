@@ -142,5 +142,5 @@ def test_text_stays_text(tmp_path, capsys):
 
 
 def test_format_1_is_read(capsys):
-    assert main(["compare", *(str(DATA / f"recording-1-{side}.jsonl") for side in ("old", "new"))]) == 1
-    assert "repetition_penalty: 1.0 -> 1.3" in capsys.readouterr().out
+    assert main(["compare", *(str(DATA / "recordings" / name) for name in ("plain", "defaults"))]) == 1
+    assert "max_tokens: 10 -> 16" in capsys.readouterr().out

@@ -1,10 +1,11 @@
-"""Uses of the Python API as they were written for 0.10.2. Each gives plain data."""
+"""Uses of the Python API as they were written for 0.10.2. Each gives plain data, or True if it is right."""
 
 import asyncio
 import dataclasses
 import os
 import pickle
 import sys
+import time
 from pathlib import Path
 
 from forks import report
@@ -14,12 +15,7 @@ from vllm.sampling_params import BeamSearchParams
 
 TOKENS = {"prompt_token_ids": PROMPT}
 GREEDY = {"temperature": 0, "max_tokens": 6, "ignore_eos": True}
-
-
-def on_v0():
-    """Of 0.10.2's two engines, only that one had the feature."""
-    if __version__.startswith("0.10"):
-        os.environ["VLLM_USE_V1"] = "0"
+COUNTED = [100, 103, 102, 107, 110, 109]
 
 
 def in_process():
@@ -40,23 +36,25 @@ def processed(llm):
         return logits + 1000 * (logits.new_tensor(range(len(logits))) == prompt[len(past)])
 
     params = [SamplingParams(**GREEDY, logits_processors=each) for each in ([counting], None, [echoing])]
-    return ids(llm.generate([TOKENS] * 3, params))
+    plain = ids(llm.generate(TOKENS, params[1]))
+    return ids(llm.generate([TOKENS] * 3, params)) == [COUNTED, *plain, PROMPT[:6]]
 
 
 def processors():
-    on_v0()
     in_process()
     return processed(tiny("llama"))
 
 
 def processors_in_another_process():
-    on_v0()
-    return processed(tiny("llama", max_num_batched_tokens=64 if __version__.startswith("0.10") else 8))
+    return processed(LLM(SMOL, **{**SMALL, "max_num_batched_tokens": 8}))
 
 
 def late_prompt_logprobs():
     in_process()
-    llm, prompt = tiny("llama", max_model_len=256, max_num_batched_tokens=256), {"prompt_token_ids": PROMPT * 15}
+    llm, prompt = (
+        LLM(SMOL, **{**SMALL, "max_model_len": 256, "max_num_batched_tokens": 256}),
+        {"prompt_token_ids": PROMPT * 15},
+    )
     llm.generate(prompt, SamplingParams(**GREEDY))
     params = SamplingParams(**GREEDY)
     params.prompt_logprobs = 0
@@ -65,11 +63,14 @@ def late_prompt_logprobs():
 
 
 def best_of():
-    on_v0()
     in_process()
     llm = tiny("llama")
-    (best,) = llm.generate(TOKENS, SamplingParams(best_of=4, top_k=2, temperature=0.001, max_tokens=4, logprobs=0))
-    return [len(best.outputs), list(best.outputs[0].token_ids)]
+    options = {"temperature": 1.0, "seed": 3, "max_tokens": 4, "logprobs": 0}
+    best, all_four = llm.generate(
+        [TOKENS] * 2, [SamplingParams(**options, **each) for each in ({"best_of": 4}, {"n": 4})]
+    )
+    wanted = max(all_four.outputs, key=lambda each: each.cumulative_logprob)
+    return [each.token_ids for each in best.outputs] == [wanted.token_ids] != [all_four.outputs[0].token_ids]
 
 
 def truncation():
@@ -105,12 +106,19 @@ def asynchronous():
         engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
         (tokenizer,) = await asyncio.gather(engine.get_tokenizer())
         beams = [each async for each in engine.beam_search("Paris is", "a", BeamSearchParams(2, 3))]
+        return [len(tokenizer), [each.text for each in beams[-1].outputs]]
+
+    return asyncio.run(run())
+
+
+def asynchronous_processors_and_times():
+    async def run():
+        engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
         params = SamplingParams(**GREEDY, logits_processors=[counting])
         last = [each async for each in engine.generate("Paris is", params, "b")][-1]
-        times = last.metrics.arrival_time, last.metrics.first_token_time, last.metrics.last_token_time
-        return [len(tokenizer), [each.text for each in beams[-1].outputs], *ids([last]), sorted(times) == list(times)]
+        times = [last.metrics.arrival_time, last.metrics.first_token_time, last.metrics.last_token_time, time.time()]
+        return ids([last]) == [COUNTED] and sorted(times) == times
 
-    on_v0()
     return asyncio.run(run())
 
 

@@ -12,16 +12,9 @@ from vllm import LLM, ModelRegistry
 ModelRegistry.register_model("MixtralForCausalLM", legacy_mixtral.MixtralForCausalLM)
 
 
-def stop_summing(worker):
-    legacy_mixtral.tensor_model_parallel_all_reduce = lambda states: states
-
-
 if __name__ == "__main__":
-    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # So that a function can be sent to the workers.
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
     with tempfile.TemporaryDirectory() as folder:
         options = {"tensor_parallel_size": 2, "distributed_executor_backend": "mp", "skip_tokenizer_init": True}
         llm = LLM(checkpoints.write("mixtral", folder), **options, **generations.SMALL)
-    result = {"with its own sum": generations.sample(llm)}
-    llm.collective_rpc(stop_summing)
-    result["without"] = generations.sample(llm)
-    print(f"\nRESULT {json.dumps(result)}", flush=True)
+    print(f"\nRESULT {json.dumps(generations.sample(llm))}", flush=True)

@@ -1,0 +1,109 @@
+"""Runs in an engine: what a weight update, a request's logits processor, or recording costs beside its plain form."""
+
+import itertools
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+
+os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1")
+if sys.argv[1] == "record":
+    from aliasing.recording import file
+
+    os.environ["ALIASING_RECORD"] = os.path.join(tempfile.mkdtemp(), "recording")
+    file.create(os.environ["ALIASING_RECORD"], 10**6, is_greedy=False)
+
+import checkpoints
+from generations import SMALL, SMOL, model_of, tiny
+from vllm import LLM, SamplingParams
+
+ROOMY = {**SMALL, "max_num_seqs": 8, "max_num_batched_tokens": 512}
+PROMPTS = [f"The {each} capital of France is" for each in range(8)]
+
+
+def ratios(rounds, plain, *others):
+    """For each of the others: the median, over rounds in every order, of its time over the plain one's."""
+    works, found = (plain, *others), []
+    for order in itertools.islice(itertools.cycle(itertools.permutations(works)), rounds):
+        times = {}
+        for work in order:
+            start = time.perf_counter()
+            work()
+            times[work] = time.perf_counter() - start
+        found.append([times[each] / times[plain] for each in others])
+    return list(map(statistics.median, zip(*found, strict=True)))
+
+
+def updates():
+    import like_a_gpu  # noqa: F401
+    from safetensors.torch import load_file
+
+    checkpoints.HIDDEN, checkpoints.INNER, checkpoints.EXPERTS = 1024, 512, 16
+    checkpoints.COMMON |= {"hidden_size": 1024, "num_attention_heads": 16, "num_key_value_heads": 16}
+    checkpoints.MODELS["qwen3_moe"][2].update(num_experts=16, moe_intermediate_size=512)
+    llm = tiny("qwen3_moe", dtype="bfloat16")
+    model = model_of(llm)
+    weights = [(key, each.bfloat16()) for key, each in load_file(f"{llm.model_config.model}/model.safetensors").items()]
+    ours = model.load_weights
+
+    def load(is_raw, pieces):
+        for loader in ours.loaders.values():
+            for each in (loader._layer, *loader._laid_out):
+                each.weight_loader = loader._own if is_raw else loader
+        for piece in pieces:
+            type(model).load_weights(model, piece) if is_raw else ours(piece)
+
+    ways = {"whole": [weights], "tensor by tensor": [[each] for each in weights]}
+    return {
+        f"an update, {name} / the raw one": ratios(40, lambda p=pieces: load(True, p), lambda p=pieces: load(False, p))[
+            0
+        ]
+        for name, pieces in ways.items()
+    }
+
+
+def even(past, logits):
+    logits[1::2] = float("-inf")
+    return logits
+
+
+def processors():
+    from vllm.v1.sample.logits_processor import AdapterLogitsProcessor
+
+    class Ported(AdapterLogitsProcessor):
+        def is_argmax_invariant(self):
+            return False
+
+        def new_req_logits_processor(self, params):
+            return even if (params.extra_args or {}).get("even") else None
+
+    llm = LLM("distilbert/distilgpt2", logits_processors=[Ported], **ROOMY)
+
+    def asking(**options):
+        params = SamplingParams(temperature=0, max_tokens=4, ignore_eos=True, **options)
+        return lambda: llm.generate(PROMPTS, params, use_tqdm=False)
+
+    ported = {"extra_args": {"even": True}}
+    legacy, again = ratios(120, asking(**ported), asking(logits_processors=[even]), asking(**ported))
+    return {"a request's own processor / a ported one": legacy, "a ported one / itself": again}
+
+
+def record():
+    from aliasing.recording import hooks
+
+    llm, params = LLM(SMOL, **ROOMY), SamplingParams(temperature=0, max_tokens=8, ignore_eos=True)
+
+    def asking(is_recorded):
+        def ask():
+            hooks._recording().is_open = is_recorded
+            llm.generate(PROMPTS, params, use_tqdm=False)
+
+        return ask
+
+    recorded, again = ratios(60, asking(False), asking(True), asking(False))
+    return {"greedy requests, recorded / not": recorded, "not recorded / itself": again}
+
+
+print("\nRESULT", json.dumps(globals()[sys.argv[1]]()))
