@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--json", action="store_const", const="json", dest="style", help="the same as --format json")
     check.add_argument("--strict", action="store_true", help="exit 1 on any unguarded legacy use")
 
-    fix = command("fix", "fix:fix", "rewrite legacy imports, dotted names and renamed keywords")
+    fix = command("fix", "fix:fix", "rewrite the legacy uses that need no code at run time")
     fix.add_argument("paths", nargs="+", metavar="PATH", help="Python files and folders")
     fix.add_argument("--diff", action="store_true", help="print the changes, and write nothing")
 

@@ -78,6 +78,13 @@ def _is_of_4(release: str) -> bool:
     return bool(release) and ORIGINS.catalog.rank(release) <= ORIGINS.catalog.rank(LAST_VLLM_ON_4)
 
 
+def is_incidental(package: str) -> bool:
+    """Whether it counts as current only since vLLM requires it, though its use of transformers is an optional part."""
+    names = ORIGINS.names_of(package) if package not in ("transformers", "vllm") else []
+    is_vllms = bool(names) and ORIGINS.of_package(package).is_vllms
+    return is_vllms and not any(ORIGINS.installed.on("transformers", name) for name in names)
+
+
 def is_surely_old(package: str) -> bool:
     """Not merely by a setting for the whole program, which takes in libraries that serve both versions."""
     is_swept_in = ORIGINS.for_all().release and ORIGINS.names_of(package) and not ORIGINS.is_set_for(package)

@@ -84,7 +84,7 @@ class TransformersRules(CatalogRules):
             return False
         from aliasing import eras
 
-        return eras.is_served()
+        return eras.is_served() or eras.is_incidental(eras.caller())
 
 
 def _note_use(module: str, name: str, new_name: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from aliasing import changes
+from aliasing import changes, extras, transformers5
 from aliasing.plan.change import Change
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "changes.md"
@@ -48,6 +48,15 @@ def _table(rows: Iterable[Change]) -> Iterator[str]:
         yield f"| `{row.label}` | {row.last} | {action} | {_outcome(row)} | {harmless} |"
 
 
+def _patches() -> Iterator[str]:
+    covered = {"general_rules": {"all that your code mentions"}, transformers5.PATCH: {"transformers 5"}}
+    for target in (*changes.targets(), *extras.TARGETS):
+        if target.patch not in ("", changes.ON_DEMAND):
+            covered.setdefault(target.patch, set()).add(f"`{target.name}`" if target.name else "each model")
+    yield "\n## Patches\n\n`aliasing.verify` and `ALIASING_EXCLUDE` take these names.\n\n| patch | of |\n|---|---|"
+    yield from (f"| `{name}` | {', '.join(sorted(covered[name]))} |" for name in sorted(covered))
+
+
 def render() -> str:
     sections: dict[str, list[Change]] = {}
     for change in changes.all_changes():
@@ -55,7 +64,7 @@ def render() -> str:
     tables = (
         f"\n## {title}\n\n" + "\n".join(_table(sections[title])) + "\n" for title in sorted(sections, key=str.lower)
     )
-    return _HEAD + "".join(tables)
+    return _HEAD + "".join(tables) + "\n".join(_patches()) + "\n"
 
 
 if __name__ == "__main__":

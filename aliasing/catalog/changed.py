@@ -1,6 +1,23 @@
-"""An index of the API history: which members and callables of a module have changed. docs/catalog.md has the format.
+"""An index of the API history: which members and callables of a module have changed.
 
 The history itself takes too long to ask about each module that is imported.
+
+A line has a module and its entries. An entry is a name, its class, a kind, the last release that had it, the first that
+has it again, and further names.
+
+- ``call``: A callable whose signature has changed. In place of the last release, it has each after which a call changed
+  its meaning. Its further names are the keywords that it has lost.
+- ``field``, ``member``: A lost attribute: of a class whose parameters are all members, or of another. Its further
+  names are likely successors.
+- ``method``: A lost method, with its likely successors.
+- ``probed``: A lost method that vLLM still looks for with ``hasattr`` or ``getattr``.
+- ``renamed``: A method that was only renamed, with its later names.
+- ``base``: A built-in exception that the class has ceased to be.
+
+A method counts as renamed if another came with the same parameters, annotations and decorators, and 90% of the words of
+its body. An abstract one needs a like name, or the same rename in another class. ``scripts/survey/not_renamed.tsv``
+lists the pairs that pass this and mean something else; it is model-labelled. A likely successor came as the member
+went, and has a like name. It is only ever named, never called.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The API history: what each function and class took and offered, in each release. docs/catalog.md has the format.
+"""The API history: what each function and class took and offered, in each release.
 
 A definition is a set of facts, each a short text:
 
@@ -6,6 +6,19 @@ A definition is a set of facts, each a short text:
     <vllm.a:Base torch.nn:Module   its bases
     run(a b=1)                   a method
     size                         any other member
+
+A definition's facts lie under its last home, and cover all of its lineage. Each row has a first release, a last
+release, and the facts that held for just that span.
+
+vllm.lora.request:
+    LoRARequest    0.6.3
+        0.6.3    -    <msgspec:Struct    __hash__()    lora_name    lora_path
+        0.6.3    0.13.0    local_path    long_lora_max_len    lora_local_path
+        0.32.0    -    (lora_name lora_int_id lora_path='')
+
+``async`` may follow a signature, then ``?`` if a decorator or a foreign base may change it, ``!`` if it ignores its
+``**kwargs``, and the length of the tuple that it returns, or 1 for no tuple. An inherited member is recorded only with
+the class that defines it.
 """
 
 import os

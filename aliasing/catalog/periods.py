@@ -1,4 +1,28 @@
-"""The catalog's rows, and their text form. docs/catalog.md describes the format."""
+"""The catalog's rows, and their text form.
+
+A *period* is an unbroken run of releases in which one place held one thing. A block is a module's name, then a row for
+each period, indented by a tab: name, kind, first release, last release, successor and, sometimes, a hint.
+
+vllm.model_executor.layers.fused_moe.layer
+    FusedMoE    class    0.6.3    0.23.0    vllm.model_executor.layers.fused_moe.layer:FusedMoE@0.24.0
+    FusedMoE    function    0.24.0    0.26.0    vllm.model_executor.layers.fused_moe.layer:FusedMoEFactory@0.27.0
+    FusedMoEFactory    function    0.27.0    -    -
+
+A last release of ``-`` means that the newest has it. A successor is ``module:name@first``, which names another period,
+or ``-`` for none. Without ``@first`` it is outside vLLM. ``!`` marks a module that stays missing although some of its
+names moved.
+
+- ``class``, ``function``, ``value``: a name that the module defines at run time, private ones too. Its successor is its
+  next period, which a change of kind also begins.
+- ``import``: a name that the module takes from elsewhere. Its successor is the definition or module that it denotes.
+- ``module``, ``package``: the module itself, under the name ``.``. It has a successor only if it moved whole.
+- ``submodule``: a package's child. It has none.
+
+``import`` rows cover re-exports, star imports, ``Old = New``, lazy tables, ``__getattr__`` shims, and whatever a module
+imports from vLLM. Incidental imports in model files, kernels, benchmarks and ``third_party`` are left out, and so are
+those from other libraries. A name that a module picks by hardware, or computes in ``__getattr__``, counts as its own
+definition: ``vllm.platforms.current_platform``, and each variable of ``vllm.envs``.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

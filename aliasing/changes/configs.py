@@ -34,6 +34,7 @@ _HOOKS = {
     "": "engine.configs:adapt_model",
     "vllm.config:VllmConfig": "engine.configs:remember_owner",
     "vllm.config:CompilationConfig": "engine.configs:take_own_defaults",
+    "vllm.engine.arg_utils:EngineArgs": "engine.configs:take_defaults_as_dicts",
 }
 declare(model.path, "engine_args", _HOOKS)
 SAMPLING_DEFAULTS = {

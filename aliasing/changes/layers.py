@@ -52,3 +52,5 @@ for name in ("quant_config", "intermediate_size", "input_is_parallel", "params_d
 compiled = declare("vllm.compilation.decorators:support_torch_compile", ON_DEMAND)
 declare("vllm.compilation.decorators:_support_torch_compile", "model_files", {"": "models.building:name_positions"})
 compiled.unused("shape_invariants", "0.20.2", "they were only hints to the compiler")
+
+declare("vllm.utils:direct_register_custom_op", "model_files", {"": "models.building:keep_first_operator"})

@@ -20,8 +20,14 @@ OF_V0 = _serve(
     {_MODELS}.mamba_cache:MambaCacheManager@0.10.2 {_MODELS}.mamba_cache:MambaCacheParams@0.10.2
     {_LAYERS}.mamba.mamba2_metadata:Mamba2Metadata@0.10.2 {_LAYERS}.mamba.mamba2_metadata:prepare_mamba2_metadata@0.10.2
     {_LAYERS}.mamba.mamba2_metadata:update_metadata@0.10.2
+    vllm.model_executor.pooling_metadata:PoolingMetadata@0.10.1.1 vllm.sequence:PoolerOutput@0.10.2
     {_MODELS}.utils:merge_multimodal_embeddings_from_map@0.10.2 vllm.multimodal.base:MultiModalPlaceholderMap@0.10.2
     vllm.model_executor.model_loader.weight_utils:kv_cache_scales_loader@0.6.6.post1""",
+)
+OF_INDEXERS = _serve(
+    "models.stand_ins",
+    "only DeepSeek V3.2 used it, so a placeholder can be named but not used",
+    "vllm.utils.deep_gemm:fp8_mqa_logits@0.19.1 vllm.utils.deep_gemm:fp8_paged_mqa_logits@0.19.1",
 )
 _why = "a model may build one, which only the V0 engine would have called"
 _serve("models.stand_ins", _why, f"{_LAYERS}.sampler:Sampler@0.10.2 {_LAYERS}.sampler:get_sampler@0.10.2")

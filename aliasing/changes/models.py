@@ -98,6 +98,7 @@ CACHES = model.behaviour("forward(kv_caches, attn_metadata)", "0.7.3", "it is gi
 _why = "it is called for embed_multimodal, with its media by request"
 MEDIA = model.behaviour("get_multimodal_embeddings", "0.11.0", _why, for_all=True)
 WINDOWS = model.behaviour("interleaved_sliding_window", "0.10.0", "a model file finds it on its config")
+BLOCKS = model.behaviour("the layers of a Mamba hybrid", "0.25.1", 'its config names them "mamba" and "attention"')
 ALL_WEIGHTS = model.behaviour("weights that were never loaded", "0.20.2", "they are an error")
 
 processor = declare(

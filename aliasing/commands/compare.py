@@ -50,7 +50,7 @@ def _lines(result: layers.Comparison) -> Iterator[str]:
     if more := len(result.notes[_MOST_NOTES:]):
         yield f"note: and {more} more, which --json lists"
     if result.sampled:
-        yield f"note: {result.sampled} of {result.pairs} sampled, so their outputs are not compared; record with --greedy"
+        yield f"note: {result.sampled} of {result.pairs} sampled, so those outputs are left out; record with --greedy"
     yield (
         f"They part first at: {result.first_layer}."
         if result.first_layer

@@ -23,7 +23,7 @@ _LONGEST = 300
 
 def _of_transformers(name: str) -> str:
     if name.startswith("transformers 4: "):
-        return "transformers 5 has dropped or changed it, and aliasing restores it. docs/trainers.md has the rules."
+        return "transformers 5 has dropped or changed it, and aliasing restores it. docs/transformers.md has the rules."
     resolver = transformers5.latest() if name.startswith("transformers") else None
     answer = resolver and resolver.resolve(Place.parse(name))
     if not (resolver and answer and answer.lineage):

@@ -89,16 +89,14 @@ def test_they_fail_without_aliasing(engine, generate):
 
 
 @pytest.mark.engine("new")
-def test_experts_that_rely_on_the_old_default_get_it_or_are_refused(engine, tmp_path):
+def test_experts_that_rely_on_the_old_default_are_summed_once(engine, tmp_path):
     file = ship(["mixtral"], tmp_path) / "legacy_mixtral.py"
     text = re.sub(r"reduce_results=True,\s+", "", file.read_text())
     text = text.replace("return final_hidden_states", "return tensor_model_parallel_all_reduce(final_hidden_states)")
     file.write_text(f"from vllm.distributed import tensor_model_parallel_all_reduce\n{text}")
     variables = {"PYTHONPATH": str(tmp_path), "VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
-    program = PROGRAMS / "own_sum.py"
-    found = engine.result(program, timeout=400, ALIASING_WRITTEN_FOR="legacy_mixtral=0.10.2", **variables)
+    found = engine.result(PROGRAMS / "own_sum.py", timeout=400, **variables)
     assert found == close_to(REFERENCE["tiny_file:mixtral"])
-    assert "Give reduce_results, or set ALIASING_WRITTEN_FOR" in engine.failure(program, timeout=400, **variables)
 
 
 @newer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from typing import Any
 
@@ -56,6 +57,23 @@ def take_own_defaults(found: Found, edits: Edits) -> None:
         return __init__
 
     wrap_method(found.value, "__init__", edits, wrap)
+
+
+def take_defaults_as_dicts(found: Found, edits: Edits) -> None:
+    """``dataclasses.asdict`` makes a dict of each default, and vLLM takes some dicts to turn their feature on."""
+
+    def wrap(finish: Function) -> Function:
+        @wraps(finish)
+        def __post_init__(self: Any) -> None:
+            for field in (each for each in dataclasses.fields(self) if type(vars(self).get(each.name)) is dict):
+                default: Any = field.default_factory() if callable(field.default_factory) else None
+                if dataclasses.is_dataclass(default) and getattr(self, field.name) == dataclasses.asdict(default):  # type: ignore[arg-type]
+                    setattr(self, field.name, default)
+            finish(self)
+
+        return __post_init__
+
+    wrap_method(found.value, "__post_init__", edits, wrap)
 
 
 def adapt_model(found: Found, edits: Edits) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
+import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from aliasing import behaviours
+from aliasing import behaviours, eras, notices
 from aliasing.changes import models
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
@@ -18,6 +19,7 @@ from aliasing.written_for import Origin
 
 #: Of the file whose model is being built, with a count of its unnamed attention layers.
 _FILE: ContextVar[tuple[Origin, Iterator[int]] | None] = ContextVar("file", default=None)
+_BLOCKS = {"linear_attention": "mamba", "full_attention": "attention"}
 
 
 @contextlib.contextmanager
@@ -30,12 +32,31 @@ def for_file(origin: Origin) -> Iterator[None]:
     token = _FILE.set(_FILE.get() or (origin, itertools.count()))
     for name, value in lent.items():
         vars(text)[name] = value
+    is_hybrid = hasattr(text, "layers_block_type") and behaviours.restores(models.BLOCKS, origin)
     try:
-        yield
+        with _old_blocks(type(text)) if is_hybrid else contextlib.nullcontext():
+            yield
     finally:
         _FILE.reset(token)
         for name in lent:
             del vars(text)[name]
+
+
+@contextlib.contextmanager
+def _old_blocks(cls: Any) -> Iterator[None]:
+    """transformers 5 has renamed the kinds of layer of a Mamba hybrid. vLLM's own layers read the new names."""
+    own, read = vars(cls).get("__getattribute__"), cls.__getattribute__
+
+    def __getattribute__(config: Any, name: str) -> Any:
+        value = read(config, name)
+        is_old = name in ("layers_block_type", "layer_types") and eras.caller() not in ("vllm", "transformers")
+        return [_BLOCKS.get(each, each) for each in value] if is_old and value else value
+
+    cls.__getattribute__ = __getattribute__
+    try:
+        yield
+    finally:
+        setattr(cls, "__getattribute__", own) if own else delattr(cls, "__getattribute__")
 
 
 def _windows(config: Any) -> dict[str, Any]:
@@ -151,3 +172,20 @@ def name_positions(found: Found, edits: Edits) -> None:
         return cls
 
     edits.rebind(*found, _support_torch_compile)
+
+
+def keep_first_operator(found: Found, edits: Edits) -> None:
+    """A copy of a model file registers its operators, and vLLM may have moved those to where it always loads them."""
+    register = found.value
+
+    @wraps(register)
+    def direct_register_custom_op(op_name: str, *args: Any, **kwargs: Any) -> Any:
+        is_plugins = not kwargs.get("target_lib") and len(args) < 4 and eras.caller() != "vllm"
+        if not (is_plugins and hasattr(sys.modules["torch"].ops.vllm, op_name)):
+            return register(op_name, *args, **kwargs)
+        message = (
+            f"vLLM has its own operator vllm::{op_name}. Calls reach that, and not this one; rename it to keep it."
+        )
+        return notices.legacy_use(f"vllm::{op_name}", message=message, always_warn=True)
+
+    edits.rebind(*found, direct_register_custom_op)

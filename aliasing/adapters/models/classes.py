@@ -87,6 +87,8 @@ def _adapt_class(cls: type, edits: Edits) -> type:
         for part in self.modules() if is_old or origin.is_known else ():
             if type(part).__name__ in ("MambaMixer", "MambaMixer2"):
                 layers.adapt_mixer(part)
+            elif _is_vllms(type(part)) and "embeddings" in part._modules and not _is_vllms(type(part.embeddings)):
+                layers.adapt_embeddings(part.embeddings)
         kinds = {type(part) for part in self.modules()}
         if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:
             for kind in kinds:

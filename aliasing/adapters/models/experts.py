@@ -12,7 +12,7 @@ import torch
 from vllm import distributed
 from vllm.model_executor.layers.fused_moe import layer
 
-from aliasing import behaviours
+from aliasing import behaviours, notices
 from aliasing.adapters.models import expert_members
 from aliasing.changes import experts
 from aliasing.written_for import ORIGINS
@@ -96,13 +96,17 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
 
 
 def _reduces_by_default() -> bool:
+    """A file whose release is not known is as old as the oldest name that it has used."""
     origin = ORIGINS.nearest()
+    if behaviours.restores(experts.UNREDUCED, origin._replace(release=origin.release or ORIGINS.doubt(origin))):
+        return False
     if not origin.release and distributed.get_tensor_model_parallel_world_size() > 1:
-        raise TypeError(
-            "FusedMoE sums over the ranks by default since vLLM 0.20, and did not before. "
-            f"Give reduce_results, or set ALIASING_WRITTEN_FOR={origin.package}=<its release>."
+        message = (
+            "FusedMoE sums over the ranks by default since vLLM 0.20, so a model that also does so computes something "
+            f"else. Give reduce_results, or set ALIASING_WRITTEN_FOR={origin.package}=<its release>."
         )
-    return not behaviours.restores(experts.UNREDUCED, origin)
+        notices.legacy_use("the default of FusedMoE(reduce_results=)", message=message, always_warn=True)
+    return True
 
 
 class SharedFusedMoE(FusedMoE):

@@ -82,3 +82,15 @@ def adapt_mixer(mixer: Any) -> None:
         return None
 
     mixer.forward = old_forward
+
+
+def adapt_embeddings(own: Any) -> None:
+    """An old model's, inside one of vLLM's encoders. Those now pass ``inputs_embeds``, which is None for a text."""
+    if "inputs_embeds" in accepted_keywords(forward := own.forward):
+        return
+
+    @functools.wraps(forward)
+    def new_forward(*args: Any, inputs_embeds: Any = None, **kwargs: Any) -> Any:
+        return forward(*args, **kwargs, **({} if inputs_embeds is None else {"inputs_embeds": inputs_embeds}))
+
+    own.forward = new_forward

@@ -6,7 +6,7 @@ import enum
 import pkgutil
 from typing import Any, NoReturn
 
-from aliasing.changes.model_names import OF_V0, SUCCESSORS
+from aliasing.changes.model_names import OF_INDEXERS, OF_V0, SUCCESSORS
 
 
 def __getattr__(name: str) -> Any:
@@ -14,14 +14,18 @@ def __getattr__(name: str) -> Any:
         return globals().setdefault(name, pkgutil.resolve_name(SUCCESSORS[name]))
     if name in OF_V0:
         return globals().setdefault(name, type(name, (_Unusable,), {}))
+    if name in OF_INDEXERS:
+        return globals().setdefault(name, type(name, (_Unusable,), {"why": "is a kernel that vLLM 0.20 removed"}))
     raise AttributeError(name)
 
 
 class _Unusable:
     """Files name it in annotations, and in branches that the V1 engine does not take."""
 
+    why = "was part of the V0 engine, which vLLM 0.11 removed"
+
     def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError(f"{cls.__name__} was part of the V0 engine, which vLLM 0.11 removed")
+        raise RuntimeError(f"{cls.__name__} {cls.why}")
 
 
 class Sampler:

@@ -138,6 +138,14 @@ def adapt_pooling(found: Found, edits: Edits) -> None:
         return {**rest, "use_activation": values.pop()} if values else rest
 
     amend(found.value, edits, read)
+    if reject := getattr(found.module, name := "reject_removed_pooling_parameters", None):  # An endpoint asks it first.
+
+        @wraps(reject)
+        def reject_others(data: Any) -> Any:
+            reject({key: each for key, each in data.items() if key != "normalize"} if isinstance(data, dict) else data)
+            return data
+
+        edits.rebind(found.module, name, reject_others)
 
 
 _SWITCHES = ("normalize", "activation", "softmax")

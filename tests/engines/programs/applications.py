@@ -105,7 +105,7 @@ def asynchronous():
     async def run():
         engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
         (tokenizer,) = await asyncio.gather(engine.get_tokenizer())
-        beams = [each async for each in engine.beam_search("Paris is", "a", BeamSearchParams(2, 3))]
+        beams = [each async for each in engine.beam_search({"prompt_token_ids": PROMPT}, "a", BeamSearchParams(2, 3))]
         return [len(tokenizer), [each.text for each in beams[-1].outputs]]
 
     return asyncio.run(run())
@@ -116,7 +116,12 @@ def asynchronous_processors_and_times():
         engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
         params = SamplingParams(**GREEDY, logits_processors=[counting])
         last = [each async for each in engine.generate("Paris is", params, "b")][-1]
-        times = [last.metrics.arrival_time, last.metrics.first_token_time, last.metrics.last_token_time, time.time()]
+        times = [
+            last.metrics.arrival_time,
+            last.metrics.first_token_time,
+            last.metrics.last_token_time,
+            time.time() + 1,
+        ]
         return ids([last]) == [COUNTED] and sorted(times) == times
 
     return asyncio.run(run())

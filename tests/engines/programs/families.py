@@ -42,6 +42,8 @@ _COMMON = {
 }
 _WINDOW = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}
 _LATENT = {
+    "rope_scaling": {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32},
+    "rms_norm_eps": 1e-6,  # transformers has it in the latent norms, whatever the config says.
     "kv_lora_rank": 512,
     "q_lora_rank": 64,
     "qk_rope_head_dim": 64,
@@ -56,6 +58,7 @@ _V3 = {"scoring_func": "sigmoid", "topk_method": "noaux_tc"}
 _LONG = {"type": "longrope", "short_factor": [1.5] * 16, "long_factor": [3.0] * 16}
 _MAMBA = {"num_heads": 8, "n_groups": 1, "state_size": 16, "chunk_size": 16}
 _BAMBA = {
+    "attn_rotary_emb": 16,
     "mamba_n_heads": 8,
     "mamba_d_head": 32,
     "mamba_d_state": 16,
@@ -96,7 +99,7 @@ FAMILIES = {
     ),
     "DeepSeek V3": Family("deepseek_v2", "DeepseekV3ForCausalLM", "deepseek_v3", {**_LATENT, **_V3}),
     "Mamba 2": Family("mamba2", "Mamba2ForCausalLM", "mamba2", _MAMBA),
-    "Bamba": Family("bamba", "BambaForCausalLM", "bamba", _BAMBA),
+    "Bamba": Family("bamba", "BambaForCausalLM", "bamba", _BAMBA, engine={"enable_prefix_caching": False}),
     "BERT": Family("bert", "BertEmbeddingModel", "bert", auto="AutoModel"),
     "BERT, classifier": Family("bert", "BertForSequenceClassification", "bert", **_CLASSIFIER),
     "RoBERTa, classifier": Family("roberta", "RobertaForSequenceClassification", "roberta", **_CLASSIFIER),
@@ -172,6 +175,10 @@ def write(name, folder):
     model.save_pretrained(folder)
     _processor().save_pretrained(folder)
     (folder / "generation_config.json").unlink(missing_ok=True)
+    if (family.config.get("rope_scaling") or {}).get("rope_type") == "dynamic":
+        # transformers scales the base as a sequence grows. vLLM fixed it at that for the longest.
+        rope = model.model.rotary_emb
+        rope.inv_freq = rope.original_inv_freq = rope.rope_init_fn(config, "cpu", seq_len=2 * 128)[0]
     return _answer(model.eval(), family)
 
 

@@ -19,7 +19,7 @@ def lm_eval():
     from lm_eval.api.instance import Instance
     from lm_eval.models.vllm_causallms import VLLM
 
-    model = VLLM(SMOL, **SMALL)
+    model = VLLM(SMOL, device="auto", **SMALL)
     (text,) = model.generate_until([Instance("generate_until", {}, (TEXT, {"until": ["@"], "max_gen_toks": 8}), 0)])
     right, wrong = model.loglikelihood([Instance("loglikelihood", {}, (TEXT, each), 0) for each in (" Paris", " cat")])
     return text == direct(model.model) and right[0] > wrong[0] + 3

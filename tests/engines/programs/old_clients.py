@@ -5,7 +5,8 @@ import sys
 
 import httpx
 import openai
-from serving import server
+import transformers
+from serving import SMOL, server
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "The weather in Oslo?"}], "temperature": 0}
 SCHEMA = {
@@ -15,7 +16,6 @@ SCHEMA = {
     "additionalProperties": False,
 }
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": SCHEMA}}]
-THOUGHT = "Here is my thought process: Cold. Here is my response: Snow."
 CALL = '[weather(city="Oslo")]'
 
 
@@ -24,7 +24,7 @@ def outcome(ask):
         return ask()
     except openai.APIStatusError as error:
         return error.status_code
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         return {"error": repr(error)}
 
 
@@ -38,8 +38,8 @@ def chat(client, extra=None, **options):
     return reply if options.get("stream") else reply.choices[0].message
 
 
-def streamed(client, field, text, **options):
-    deltas = [each.choices[0].delta for each in chat(client, {"guided_choice": [text]}, stream=True, **options)]
+def streamed(client, field):
+    deltas = [each.choices[0].delta for each in chat(client, stream=True, max_tokens=5)]
     return "".join(getattr(each, field, None) or "" for each in deltas)
 
 
@@ -48,7 +48,8 @@ def called(message):
 
 
 def plain():
-    with server("--disable-log-requests") as (address, _):
+    parser = "--tool-call-parser", "own", "--tool-parser-plugin", f"{sys.argv[1]}/legacy_pythonic_tool_parser.py"
+    with server("--disable-log-requests", "--enable-auto-tool-choice", *parser) as (address, _):
         found = each_of(
             address,
             empty_tools=lambda client: chat(client, tools=[], max_tokens=4).content,
@@ -58,6 +59,7 @@ def plain():
                 chat(client, {"guided_json": SCHEMA}, response_format={"type": "text"}).content
             ),
             named_tool=lambda client: called(chat(client, tools=TOOLS, tool_choice=TOOLS[0])),
+            plugins_call=lambda client: called(chat(client, {"guided_choice": [CALL]}, tools=TOOLS)),
             code_by_name=lambda client: chat(client, {"logits_processors": ["os.getcwd"]}).content,
         )
         names = {line.partition("{")[0] for line in httpx.get(f"{address}/metrics", trust_env=False).text.splitlines()}
@@ -65,14 +67,16 @@ def plain():
         return {**found, "metrics": sorted(names & wanted)}
 
 
-def with_parsers():
-    flags = "--enable-auto-tool-choice", "--tool-call-parser", "own", "--reasoning-parser", "granite"
-    with server(*flags, "--tool-parser-plugin", f"{sys.argv[1]}/legacy_pythonic_tool_parser.py") as (address, _):
+def reasoning():
+    """To this parser, all is thought until the model says otherwise."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    tokenizer.save_pretrained(folder := f"{sys.argv[1]}/tokenizer-{transformers.__version__}")
+    with server("--reasoning-parser", "deepseek_r1", "--tokenizer", folder) as (address, _):
         return each_of(
             address,
-            plugins_call=lambda client: called(chat(client, {"guided_choice": [CALL]}, tools=TOOLS)),
-            reasoning=lambda client: chat(client, {"guided_choice": [THOUGHT]}).reasoning_content,
-            streamed_reasoning=lambda client: streamed(client, "reasoning_content", THOUGHT).strip(),
+            reasoning=lambda client: chat(client, max_tokens=5).reasoning_content,
+            streamed_reasoning=lambda client: streamed(client, "reasoning_content"),
         )
 
 
@@ -87,4 +91,4 @@ def pooling():
 
 
 if __name__ == "__main__":
-    print("RESULT", json.dumps({**plain(), **with_parsers(), **pooling()}))
+    print("RESULT", json.dumps({**plain(), **reasoning(), **pooling()}))

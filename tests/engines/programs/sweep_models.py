@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import families
 from forks import in_fork
@@ -15,14 +16,24 @@ from generations import SMALL
 _KEPT = []  # Shutting an engine down takes longer than its work.
 
 
-def run(checkpoints, options, folder, name):
-    from vllm import LLM, ModelRegistry, SamplingParams
+def register(folder, name):
+    from vllm import ModelRegistry
 
     family = families.FAMILIES[name]
     sys.path.insert(0, folder)
+    if family.model_type == "llava":  # Pixtral needs torchvision, which the CPU engines lack. This model uses neither.
+        sys.modules["vllm.model_executor.models.pixtral"] = mock.Mock()
+        vars(importlib.import_module("transformers.models.pixtral"))["PixtralProcessor"] = mock.Mock
     cls = getattr(importlib.import_module(f"legacy_{family.file}"), family.cls)
     ModelRegistry.register_model(f"Own{family.cls}", cls)
-    os.environ["PYTHONPATH"] += os.pathsep + folder
+    return family
+
+
+def run(checkpoints, options, case):
+    from vllm import LLM, SamplingParams
+
+    os.environ["SWEPT"], (folder, name) = case, case.split(":")
+    family = register(folder, name)
     overrides = {"architectures": [f"Own{family.cls}"]}
     options = {**SMALL, "kv_cache_memory_bytes": 2**25, "mm_processor_cache_gb": 0, **family.engine, **options}
     _KEPT.append(llm := LLM(str(Path(checkpoints, name)), hf_overrides=overrides, **options))
@@ -42,10 +53,12 @@ def run(checkpoints, options, folder, name):
 
 
 if __name__ == "__main__":
-    os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", VLLM_WORKER_MULTIPROC_METHOD="fork")
+    os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0")
     del os.environ["VLLM_CPU_KVCACHE_SPACE"]
     for module in ("entrypoints.llm", "v1.engine.core", "v1.worker.cpu_worker", "model_executor.models.llama"):
         importlib.import_module(f"vllm.{module}")
     gc.freeze()
     one = functools.partial(run, sys.argv[1], json.loads(sys.argv[2]))
-    print("RESULT", json.dumps([in_fork(functools.partial(one, *each.split(":"))) for each in sys.argv[3:]]))
+    print("RESULT", json.dumps([in_fork(functools.partial(one, each)) for each in sys.argv[3:]]))
+elif "SWEPT" in os.environ:  # A worker has been spawned.
+    register(*os.environ["SWEPT"].split(":"))
