@@ -178,8 +178,9 @@ class Session:
     def _loaded(self, module: ModuleType) -> None:
         if module.__name__ == "vllm":
             environment.export()  # Again, for a program that has set PYTHONPATH or changed folder since it started.
-        if module.__name__ == "transformers.processing_utils":  # It runs the package's file again, past all finders.
-            self._finder.serve_names(sys.modules[transformers5.ROOT], transformers5.ROOT)
+        if module.__name__ in transformers5.MAKERS:
+            for name in sys.modules.keys() & transformers5.MADE:
+                self._finder.serve_names(sys.modules[name], name)
         self.tracker.loaded(module)
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True

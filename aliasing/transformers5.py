@@ -20,6 +20,13 @@ from aliasing.patching.tracker import Patch
 
 ROOT = PATCH = "transformers"
 
+#: Modules that are made past all finders, as the package's file runs. Importing processing_utils runs it again.
+MAKERS = (ROOT, f"{ROOT}.processing_utils")
+MADE = {
+    ROOT,
+    *(f"{ROOT}.{name}" for name in ("tokenization_utils", "tokenization_utils_fast", "image_processing_utils_fast")),
+}
+
 #: For each definition, the function in ``adapters.transformers`` that adapts it.
 HOOKS = {
     "cache_utils:DynamicCache": "caches:adapt",

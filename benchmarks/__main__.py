@@ -7,11 +7,15 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from benchmarks import start_up
 from scripts import engines
+from scripts.survey.fetch import source_tree
+from tests.support.engine import PROGRAMS
+from tests.support.model_files import ship
 
 HERE = Path(__file__).parent
 
@@ -23,8 +27,8 @@ def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
     return result
 
 
-def _in_engine(name: str, *arguments: str, active: bool = True) -> dict[str, Any]:
-    extra = {"PYTHONPATH": str(engines.ROOT / "tests" / "engines" / "programs")}
+def _in_engine(name: str, *arguments: str, active: bool = True, path: Path = HERE) -> dict[str, Any]:
+    extra = {"PYTHONPATH": f"{PROGRAMS}:{path}"}
     return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, extra=extra, timeout=1200))
 
 
@@ -34,6 +38,14 @@ def _imports() -> dict[str, Any]:
     extra = {module for run in runs for module in run.pop("modules")} - set(plain["modules"])
     medians = {label: statistics.median(run[label] for run in runs) for label in runs[0]}
     return {"from vllm import LLM: extra vLLM modules": len(extra), **medians}
+
+
+def _recall() -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        models = Path(scratch, "old_models")
+        models.mkdir()
+        ship([path.stem for path in source_tree("0.10.2").glob("vllm/model_executor/models/[a-z]*.py")], models)
+        return _in_engine("recall", str(models), path=engines.build("trainers"))
 
 
 def _here(name: str) -> dict[str, Any]:
@@ -49,6 +61,7 @@ BENCHMARKS = {
     **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors", "record")},
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
+    "recall": _recall,
     "compare": lambda: _here("compare"),
 }
 

@@ -97,7 +97,8 @@ class CatalogRules:
         if resolver is None:
             return "nothing"
         release, known, _ = resolver.position
-        if known and release != INSTALLED and namespace.get("__name__") == module:
+        is_from_file = namespace.get("__name__") == module and namespace.get("__spec__", True)
+        if known and release != INSTALLED and is_from_file:
             loss = cast(Loss, resolver.catalog.indexed("losses", module, release) or "nothing")
         else:
             loss = self._compare(module, namespace, resolver)

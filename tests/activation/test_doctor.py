@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import aliasing
 from aliasing.commands.doctor_conflicts import violations
 from aliasing.requirements import Installed
 
@@ -77,3 +78,12 @@ def test_violated_requirements(sandbox, monkeypatch, installed, verdicts):
         sandbox.write(distribution(*each))
     monkeypatch.setattr(sys, "path", [str(sandbox.path / "site")])
     assert {each.package: each.verdict for each in violations(Installed())} == verdicts
+
+
+def test_a_clone_named_vllm_beside_the_script_is_named(venv, sandbox):
+    sandbox.write({"vllm/vllm/__init__.py": "__version__ = '0.32.0'"})
+    assert "takes the clone" in venv("-c", "import aliasing, vllm").stderr
+
+
+def test_version(venv):
+    assert venv("-m", "aliasing", "--version").stdout.split() == ["aliasing", aliasing.__version__]

@@ -58,3 +58,9 @@ def test_read_only_site_packages_gets_advice(monkeypatch, tmp_path, capsys):
     assert main(["install"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "Read-only" in line and "aliasing run" in line
+
+
+def test_a_clone_that_is_not_installed_says_so(venv, sandbox):
+    shutil.move(venv.packages / "aliasing", sandbox.path)
+    done = venv("-m", "aliasing", "install")
+    assert done.returncode == 2 and "pip install ." in done.stderr and not (venv.packages / pth.FILE_NAME).exists()

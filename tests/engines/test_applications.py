@@ -14,8 +14,6 @@ from tests.support.model_files import ship
 PATH = DATA / "applications.json"
 REFERENCE = json.loads(PATH.read_text())
 OLD = {"ALIASING_WRITTEN_FOR": "0.10.2", **EAGER}
-#: The CPU runner of 0.35.0 takes no custom processor, of the old kind or the new.
-REFUSED = {("newest", "batch_processor"): "logits processors"}
 DISTRIBUTIONS = {"langchain": "langchain-community", "llama_index": "llama-index-llms-vllm"}
 
 engines_of_all_ages = pytest.mark.engine("old", "new", "newest")
@@ -34,9 +32,7 @@ def hold(engine, part, found):
     if engine.name == "old" and os.environ.get("WRITE_RESULTS"):
         PATH.write_text(json.dumps({**json.loads(PATH.read_text()), part: found}, indent=1) + "\n")
         return
-    for name in (name for name in list(found) if (engine.name, name) in REFUSED):
-        assert REFUSED[engine.name, name] in found.pop(name)["error"]
-    assert found == {name: close_to(each) for name, each in REFERENCE[part].items() if name in found} and found
+    assert found == close_to(REFERENCE[part])
 
 
 @engines_of_all_ages

@@ -1,9 +1,11 @@
 """The legacy examples generate what they do on vLLM 0.10.2. cases/examples.py shows them fail without aliasing."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+from aliasing.cli import main
 from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
 
 
@@ -68,3 +70,15 @@ def test_the_mask(engine):
         [50277, 27],
         [300, 50004],
     ]
+
+
+@pytest.mark.engine("new")
+def test_after_fix_a_clean_check_means_that_aliasing_can_go(engine, tmp_path):
+    example = "guided_script.py"
+    target = [str(shutil.copy(LEGACY / example, tmp_path)), "--vllm", engine.version]
+    assert [main([*command, *target]) for command in (["check", "--strict"], ["fix"], ["check", "--strict"])] == [
+        1,
+        0,
+        0,
+    ]
+    assert engine.result(target[0], active=False, timeout=400, **EAGER) == EXPECTED[example]

@@ -158,7 +158,15 @@ def batch_processor():
             return logits
 
     in_process()
-    llm = tiny("llama", logits_processors=[Forcing])
+    if __version__.startswith("0.35"):  # Its runner for CPUs takes no custom processor, so this does as that for GPUs.
+        from vllm.v1.worker.gpu.sample.logits_processor import loader
+
+        runner = (llm := tiny("llama")).llm_engine.model_executor.driver_worker.model_runner
+        (cls,) = loader._load_v2_logitsprocs([Forcing])
+        states = loader.LogitsProcRequestState.from_request_state(runner.req_states)
+        runner.sampler.logits_processors.append(cls(runner.vllm_config, states))
+    else:
+        llm = tiny("llama", logits_processors=[Forcing])
     targets = [(77, 2), (None, 6), (99, 6), (55, 3), (44, 4)]
     params = [SamplingParams(temperature=0, max_tokens=n, extra_args={"target_token": each}) for each, n in targets]
     return ids(llm.generate([TOKENS] * 5, params))

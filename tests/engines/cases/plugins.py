@@ -1,0 +1,106 @@
+"""The classes of plugins and of other people's servers. test_applications.py has them behind a running server."""
+
+import asyncio
+import os
+from unittest import mock
+
+from . import current, legacy, ours, raises
+
+LATER = ("new", "official")
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": {}}}}
+
+
+def _parser(cls):
+    from vllm.tool_parsers import ToolParserManager
+
+    ToolParserManager.register_module("own", module=cls)
+    return ToolParserManager.get_tool_parser("own")
+
+
+@legacy(*LATER)
+def an_old_parser_is_built_and_still_constrains_a_chosen_tool():
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.tool_parsers import ToolParser
+
+    class Parser(ToolParser):
+        def __init__(self, tokenizer):
+            super().__init__(tokenizer)
+
+        def adjust_request(self, request):
+            return request
+
+    request = ChatCompletionRequest(messages=[], tools=[TOOL], tool_choice={"function": {"name": "f"}})
+    assert _parser(Parser)(mock.Mock(), request.tools).adjust_request(request).structured_outputs.json
+
+
+@current(*LATER)
+def a_current_parser_gets_its_tools():
+    from vllm.tool_parsers import ToolParser
+
+    class Parser(ToolParser):
+        def __init__(self, tokenizer, tools=None):
+            self.given = tools
+
+    assert _parser(Parser)(None, ["a"]).given == ["a"]
+
+
+def _connector(init):
+    from vllm.distributed.kv_transfer.kv_connector.v1.base import KVConnectorBase_V1
+
+    cls = type("Connector", (KVConnectorBase_V1,), {"__init__": init(KVConnectorBase_V1)})
+    cls.__abstractmethods__ = frozenset()
+    return cls(mock.Mock(), "role", "caches")._kv_cache_config
+
+
+@legacy(*LATER)
+def an_old_connector():
+    assert _connector(lambda base: lambda self, vllm_config, role: base.__init__(self, vllm_config, role)) == "caches"
+
+
+@current(*LATER)
+def a_current_connector():
+    assert _connector(lambda base: lambda self, config, role, own: base.__init__(self, config, role, own)) == "caches"
+
+
+@legacy(*LATER, native=["mid"])
+def quantization_configs():
+    from vllm.model_executor.layers.quantization.awq import AWQConfig
+    from vllm.model_executor.layers.quantization.gptq import GPTQConfig
+
+    assert AWQConfig.from_config({"bits": 4, "group_size": 128, "zero_point": True}).group_size == 128
+    assert GPTQConfig.from_config({"bits": 4, "group_size": 64, "desc_act": False, "sym": True}).group_size == 64
+
+
+@legacy(*LATER)
+def a_bad_request_is_returned_as_a_flat_error():
+    from vllm.entrypoints.openai.chat_completion.serving import OpenAIServingChat
+
+    service = object.__new__(OpenAIServingChat)
+    service._with_kv_transfer_rejection_cleanup = mock.AsyncMock(side_effect=ValueError("too long"))
+    service._create_chat_completion = mock.Mock()
+    reply = asyncio.run(service.create_chat_completion(mock.Mock(), None))
+    assert (reply.code, reply.error.code, reply.message) == (400, 400, "too long")
+
+
+@ours(*LATER)
+def replies_can_be_left_as_they_are():
+    import aliasing
+
+    aliasing.uninstall()
+    os.environ["ALIASING_EXCLUDE"] = "replies"
+    aliasing.install()
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatMessage
+
+    assert "reasoning_content" not in ChatMessage(role="assistant", reasoning="a").model_dump()
+
+
+@legacy(*LATER)
+def no_request_can_smuggle_a_processor():
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+
+    with raises(ValueError, "may not name code"):
+        CompletionRequest(prompt="a", logits_processors=["os.getcwd"])
+    from aliasing.adapters.requests.sampling import PROCESSORS, _unloaded
+
+    with raises(ValueError, "only from Python"):
+        _unloaded(CompletionRequest(prompt="a", vllm_xargs={PROCESSORS: "text"}).to_sampling_params(8, {}))
