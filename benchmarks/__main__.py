@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks import start_up
 from scripts import engines
 from scripts.survey.fetch import source_tree
-from tests.support.engine import PROGRAMS
+from tests.support.engine import EAGER, PROGRAMS
 from tests.support.model_files import ship
 
 HERE = Path(__file__).parent
@@ -27,8 +27,8 @@ def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
     return result
 
 
-def _in_engine(name: str, *arguments: str, active: bool = True, path: Path = HERE) -> dict[str, Any]:
-    extra = {"PYTHONPATH": f"{PROGRAMS}:{path}"}
+def _in_engine(name: str, *arguments: str, active: bool = True, path: str = "") -> dict[str, Any]:
+    extra = {"PYTHONPATH": f"{PROGRAMS}:{path}".rstrip(":"), **(EAGER if name == "recall" else {})}
     return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, extra=extra, timeout=1200))
 
 
@@ -45,7 +45,7 @@ def _recall() -> dict[str, Any]:
         models = Path(scratch, "old_models")
         models.mkdir()
         ship([path.stem for path in source_tree("0.10.2").glob("vllm/model_executor/models/[a-z]*.py")], models)
-        return _in_engine("recall", str(models), path=engines.build("trainers"))
+        return _in_engine("recall", str(models), path=f"{engines.build('clients')}:{engines.build('trainers')}")
 
 
 def _here(name: str) -> dict[str, Any]:

@@ -54,7 +54,9 @@ def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]], offe
     unfilled = {each: lost[each] for each in own.required if each in lost and each not in spelled.values()}
     if lacked or unfilled or is_reordered:
         label, bound = f"{cls.__name__}.{name}", int(kind is not staticmethod)
-        notices.legacy_use(f"{label}(earlier parameters)", message=f"{label} has the parameters of an earlier release")
+        if name != "__init__" or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
+            message = f"{label} has the parameters of an earlier release"
+            notices.legacy_use(f"{label}(earlier parameters)", message=message)
         needs = {
             each: f"{label} needs {each}, which vLLM last passed in release {last}." for each, last in unfilled.items()
         }
