@@ -50,8 +50,11 @@ class Library:
     # What is really there.
 
     def has_module(self, module: str) -> bool:
-        """A compiled module is there on the hardware that it is for, and no source or catalog shows it."""
-        return self.resolver.tree.has(Place(module)) or bool(_COMPILED.match(module))
+        return self.resolver.tree.has(Place(module)) or self._is_compiled(module)
+
+    def _is_compiled(self, module: str) -> bool:
+        """Such a module is there on the hardware that it is for, and no source or catalog shows it."""
+        return bool(_COMPILED.match(module)) and not self.resolver.catalog.periods(Place(module))
 
     def is_package(self, module: str) -> bool:
         if self.installed:
@@ -75,7 +78,7 @@ class Library:
 
     def binds(self, place: Place) -> bool:
         """Whether the module has the name at run time, in which case the hook is never asked."""
-        if place.name in _EVERY_MODULE_HAS or _COMPILED.match(place.module):
+        if place.name in _EVERY_MODULE_HAS or self._is_compiled(place.module):
             return True
         if not self.installed:
             return self.resolver.tree.has(place)

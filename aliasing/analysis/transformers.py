@@ -69,9 +69,9 @@ class Transformers:
             return Outcome(
                 str(answer.place), "adapted", f"{answer.place} is gone, and aliasing serves it.", error=ImportError
             )
-        return Outcome(
-            str(answer.place), "served", f"{answer.place} is now {answer.home}.", str(answer.home), error=ImportError
-        )
+        public = Place(answer.place.module, answer.home.name)
+        home = public if answer.home.name and self._is_there(public) else answer.home
+        return Outcome(str(answer.place), "served", f"{answer.place} is now {home}.", str(home), error=ImportError)
 
     def _is_there(self, place: Place) -> bool:
         assert self._resolver is not None

@@ -34,7 +34,8 @@ for kind, module, rest in (("Chat", "chat", "response_role"), ("Completion", "co
 
 _HOOKS = {"": "server.services:adapt_tokenization"}
 tokenization = declare(f"{_OPENAI}.serving_tokenization:OpenAIServingTokenization", "serving", _HOOKS)
-_example = "OpenAIServingTokenization(engine_client=mock.Mock(), model_config=None, models=mock.Mock())"
+_example = """own = mock.Mock(**{"model_config.max_model_len": 8})
+OpenAIServingTokenization(engine_client=own, model_config=None, models=own)"""
 for name, last in since("model_config@0.11.0 engine_client@0.23.0"):
     tokenization.translate(name, last, "a renderer, built from the same settings", by_hook=True, example=_example)
 

@@ -44,12 +44,15 @@ class Plan:
         self._added: dict[ast.alias, dict[Entry, None]] = {}
         self._fresh: dict[str, str] = {}
         self._blocks: dict[ast.AST, int] = {}  # for each import, the list of statements that it is in
+        self._statements: dict[ast.alias, Import] = {}
         self._taken = {*dir(builtins), *keyword.kwlist}
         self._quoted: set[str] = set()  # in __all__ or a quoted annotation
         for node in ast.walk(walker.source.tree):
             self._note(node)
 
     def _note(self, node: ast.AST) -> None:
+        if isinstance(node, Import):
+            self._statements.update(dict.fromkeys(node.names, node))
         if isinstance(node, ast.alias):
             self._taken.add(bound_name(node))
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -67,7 +70,13 @@ class Plan:
                 self._import(imported, results)
             elif imported.step.outcome and imported.step.outcome.new and not imported.guarded:
                 self._successor(imported, Place.parse(imported.step.outcome.new))
-        for statement in dict.fromkeys(self._imports[alias].statement for alias in [*self._replaced, *self._added]):
+        for node, outcome, guarded, _ in self._walker.uses:
+            if isinstance(node, ast.alias) and node not in self._imports and outcome.new and not guarded:
+                new, local = Place.parse(outcome.new), bound_name(node)  # It is of transformers.
+                if new.name:
+                    self._replaced[node] = [Entry(new.module, new.name, local if local != new.name else None)]
+                    self.settled.add(node)
+        for statement in dict.fromkeys(self._statements[alias] for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
         self.settled |= arguments.rewrite(self._text, self._walker)
 

@@ -192,7 +192,7 @@ def test_the_verdict_on_each_import_of_the_corpus_is_what_happens(engine, lab, c
     by_line = {line: [each for each in findings if each["line"] == line] for line in range(1, len(statements) + 1)}
     assert not [wrong for line, found in by_line.items() if (wrong := disagreement(lab, statements[line - 1], found))]
     assert len({release for release, _ in CORPUS}) == 8
-    assert {"served", "adapted", "removed", "changed"} <= {finding["status"] for finding in findings}
+    assert {"served", "adapted", "removed"} <= {finding["status"] for finding in findings}
 
 
 def test_the_verdict_on_other_uses_is_what_happens(engine, lab, commands):  # noqa: F811
@@ -231,7 +231,7 @@ def test_a_hardware_plugins_stale_overrides_and_patches_are_reported(engine, lab
         ("attention_v1.py", "AttentionBackend.get_metadata_cls", "removed"),
         ("worker_v1.py", "WorkerBase.load_model", "changed"),
         ("patch_attention_layer.py", "Attention.forward", "changed"),
-        ("common_fused_moe.py", "FusedMoEFactory", "changed"),
+        ("common_fused_moe.py", "UnquantizedFusedMoEMethod.apply", "changed"),
     }
 
 

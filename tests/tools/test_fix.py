@@ -46,6 +46,10 @@ def test_left_alone(commands, code):
     ("before", "after"),
     [
         (OLD, NEW),
+        (
+            "from transformers import AutoModelForVision2Seq\n",
+            "from transformers import AutoModelForImageTextToText as AutoModelForVision2Seq\n",
+        ),
         (f"if TYPE_CHECKING:\n    {OLD}", f"if TYPE_CHECKING:\n    {NEW}"),
         (
             "from vllm import LLM\nLLM('m', swap_space=4, task='generate')\n",

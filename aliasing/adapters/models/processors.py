@@ -24,26 +24,22 @@ def adapt(found: Found, edits: Edits) -> None:
         if has_new_call and _CALL in vars(cls):
             is_old = "mm_data" in accepted_keywords(own := vars(cls)[_CALL])
             edits.set(cls, _CALL, _called_the_new_way(own) if is_old else _called_the_old_way(own))
-        if (
-            has_new_call
-            and "_get_hf_mm_text" not in vars(cls)
-            and behaviours.restores(models.TEXT, behaviours.origin_of(cls))
-        ):
-            cls._get_hf_mm_text = lambda self, mm_counts: self.dummy_inputs.get_dummy_text(mm_counts)
 
     edits.set(base, "__init_subclass__", classmethod(__init_subclass__))
-    wrap_method(base, "__init__", edits, _with_own_parser)
+    wrap_method(base, "__init__", edits, _with_old_parts)
     if has_new_call:
         wrap_method(base, _CALL, edits, _called_the_old_way)
 
 
-def _with_own_parser(init: Function) -> Function:
+def _with_old_parts(init: Function) -> Function:
     @wraps(init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         init(self, *args, **kwargs)
-        if any(
-            "_get_data_parser" in vars(each) for each in type(self).__mro__ if not each.__module__.startswith("vllm.")
-        ):
+        own = {name for each in type(self).__mro__ if not each.__module__.startswith("vllm.") for name in vars(each)}
+        is_old = own and behaviours.restores(models.TEXT, behaviours.origin_of(type(self)))
+        if is_old and "_get_hf_mm_text" not in own and hasattr(self, "_get_hf_mm_text"):
+            self._get_hf_mm_text = lambda mm_counts: self.dummy_inputs.get_dummy_text(mm_counts)
+        if "_get_data_parser" in own:
             self.data_parser = self.info.data_parser = parser = self._get_data_parser()
             self.info.get_data_parser = lambda: parser
 

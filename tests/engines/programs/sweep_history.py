@@ -281,6 +281,8 @@ def reason_for_leaving(place, thing, kind, method, name, last):
         return "the class is a protocol or a TypedDict"
     if kind == "result" and any(each.form == "awaited" and each.method == method for each in changes.all_changes()):
         return "declared"
+    if kind == "order" and any(each.adapter and each.owner == place.name for each in changes.all_changes()):
+        return "declared"  # Its adapter passes a copy of an argument.
     if kind == "override" and method == "get_input_embeddings":
         return "adapted once the model is registered"
     if kind == "override" and any(
