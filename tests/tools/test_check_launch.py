@@ -32,6 +32,7 @@ FILES = {
         [(7, SWAP), (10, BACKEND)],
     ),
     "config.yaml": ("model: m\nmax-model-len: 64\nswap-space: 4\n", [(3, SWAP)]),
+    "CAPITALS.YAML": ("model: m\nmax-model-len: 64\nswap-space: 4\n", [(3, SWAP)]),
     "trainer.yaml": ("task: a\ndevice: b\nlearning_rate: 1\nepochs: 2\n", []),
     "alerts.yml": ("groups:\n- rules:\n  - expr: vllm:gpu_cache_usage_perc > 0.9\n", [(3, "gpu_cache_usage_perc")]),
     "board.json": ('{"expr":\n"rate(vllm:time_per_output_token_seconds_bucket[5m])"}', [(2, "time_per_output_token")]),

@@ -21,6 +21,7 @@ from aliasing.plan.calls import Step
 from aliasing.source.files import Unreadable, code_cells, is_notebook, read_bytes
 
 _LARGEST = 20 * 2**20
+_YAML = (".yaml", ".yml")
 _VARIABLE = re.compile(
     r"""(?<![\w${])(VLLM_\w+)(?:["']?[ \t]*[=:][ \t]*|(?<=\w)["']?\s+(?:value: *)?)["']?([^\s"',]*)"""
 )
@@ -49,7 +50,7 @@ class Launch:
 
     def findings(self, paths: Iterable[str]) -> Iterator[Finding]:
         """YAML comes last, so that a file which a command names with --config is known for what it is."""
-        for path in sorted(paths, key=lambda path: path.endswith((".yaml", ".yml"))):
+        for path in sorted(paths, key=lambda path: path.lower().endswith(_YAML)):
             try:
                 yield from self._of_file(path)
             except Unreadable as error:
@@ -62,7 +63,7 @@ class Launch:
                 yield from self._located(path, script, in_script(script), number)
             return
         content, name = read_bytes(path, _LARGEST), os.path.basename(path)
-        is_yaml = name.endswith((".yaml", ".yml"))
+        is_yaml = name.lower().endswith(_YAML)
         is_named = b"vllm" in content.lower().replace(b"\0", b"")
         if not is_named and not (
             is_yaml and self._flags.keys() & re.findall(r"(?m)^\W*(\w+):", content.decode("latin-1").replace("-", "_"))
@@ -77,7 +78,7 @@ class Launch:
         try:
             if is_yaml:
                 commands += formats.in_yaml(text, self._options, name in self._configs)
-            elif not name.endswith(".json"):
+            elif not name.lower().endswith(".json"):
                 commands += (
                     formats.in_dockerfile(text) if re.search("(?i)dockerfile|containerfile", name) else in_script(text)
                 )
