@@ -41,9 +41,9 @@ _serve(
     "models.multimodal",
     "a stand-in does what it did",
     f"""{_MODELS}.utils:merge_multimodal_embeddings@0.11.2 {_MODELS}.utils:embed_multimodal@0.11.0
-    vllm.attention.layer:MultiHeadAttention@0.13.0 {_MODELS}.qwen2_vl:apply_rotary_pos_emb_vision@0.12.0
-    vllm.platforms.interface:_Backend@0.11.0""",
+    {_MODELS}.qwen2_vl:apply_rotary_pos_emb_vision@0.12.0 vllm.platforms.interface:_Backend@0.11.0""",
 )
+_serve("models.encoder_attention", "a stand-in does what it did", "vllm.attention.layer:MultiHeadAttention@0.13.0")
 _serve(
     "models.poolers",
     "a stand-in builds vLLM's own poolers",

@@ -5,7 +5,7 @@ from typing import Any
 from aliasing.changes import declare, since
 from aliasing.plan.change import Arguments
 
-_OPENAI = "vllm.entrypoints.openai"
+_OPENAI, _POOLING = "vllm.entrypoints.openai", "vllm.entrypoints.pooling"
 _OWN_CONFIG = "the engine's own is used"
 
 
@@ -39,11 +39,11 @@ OpenAIServingTokenization(engine_client=own, model_config=None, models=own)"""
 for name, last in since("model_config@0.11.0 engine_client@0.23.0"):
     tokenization.translate(name, last, "a renderer, built from the same settings", by_hook=True, example=_example)
 
-declare("vllm.entrypoints.pooling.base.serving:PoolingBaseServing", "serving", {"": "server.services:adapt_pooling"})
+declare(f"{_POOLING}.base.serving:PoolingBaseServing", "serving", {"": "server.services:adapt_pooling"})
 for path, last, new in (
-    (f"{_OPENAI}.serving_embedding:OpenAIServingEmbedding", "0.11.2", "it is ServingEmbedding, with its old methods"),
-    (f"{_OPENAI}.serving_pooling:OpenAIServingPooling", "0.11.2", "it is ServingPooling, with its old methods"),
-    (f"{_OPENAI}.serving_score:ServingScores", "0.11.2", "it is the new ServingScores, with its old methods"),
+    (f"{_POOLING}.embed.serving:OpenAIServingEmbedding", "0.17.1", "it is ServingEmbedding, with its old methods"),
+    (f"{_POOLING}.pooling.serving:OpenAIServingPooling", "0.19.1", "it is ServingPooling, with its old methods"),
+    (f"{_POOLING}.score.serving:ServingScores", "0.19.1", "it is the new ServingScores, with its old methods"),
     ("vllm.entrypoints.serve.render.serving:OpenAIServingRender", "0.24.0", "a stand-in builds an OnlineRenderer"),
     (f"{_OPENAI}.api_server:router", "0.15.1", "a stand-in includes the routers of the endpoints that it had"),
 ):
@@ -83,9 +83,7 @@ requests["ChatCompletionRequest"].refuse(
 )
 ALL_CALLS = request.behaviour("parallel_tool_calls", "0.11.2", "it is ignored, and every call is returned")
 USAGE = request.behaviour("stream_options.include_usage", "0.17.1", "it is true unless the options say otherwise")
-declare(
-    "vllm.entrypoints.pooling.base.protocol:PoolingBasicRequestMixin", "serving", {"": "server.requests:adapt_pooling"}
-)
+declare(f"{_POOLING}.base.protocol:PoolingBasicRequestMixin", "serving", {"": "server.requests:adapt_pooling"})
 
 _HOOKS = {
     "": "server.tools:hold_to_schemas",

@@ -173,6 +173,12 @@ def test_the_index_of_homes_says_what_the_lineages_do():
     assert rows and [row for row in rows if current.get(row.partition("\t")[0], row) != row] == []
 
 
+def test_no_stand_in_hides_a_definition_that_only_moved():
+    resolver = resolvers.for_release(Catalog().releases[-1].version)
+    moves = [(place, step.place) for place in resolvers.stand_ins() for step in resolver.resolve(place).lineage[1:]]
+    assert moves and [old for old, new in moves if old.name == new.name] == []
+
+
 @pytest.mark.long
 def test_a_successor_is_there_from_then_on():
     for change in changes.all_changes():

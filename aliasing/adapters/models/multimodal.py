@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
+from importlib.util import find_spec
 from typing import Any
 
 import torch
-from vllm.model_executor.layers.attention import MMEncoderAttention
 from vllm.model_executor.models import utils
-from vllm.v1.attention.backends.registry import AttentionBackendEnum
 
 
 def _places(input_ids: torch.Tensor, placeholders: int | list[int]) -> torch.Tensor:
@@ -31,21 +31,6 @@ def embed_multimodal(
     )
 
 
-class MultiHeadAttention(MMEncoderAttention):  # type: ignore[misc]
-    """It always gave the heads side by side, also for an input that had them apart."""
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        return object.__new__(cls)  # A platform replaces vLLM's operations by the names of their classes.
-
-    def __init__(
-        self, num_heads: int, head_size: int, scale: float, num_kv_heads: int | None = None, **more: Any
-    ) -> None:
-        super().__init__(num_heads, head_size, scale, num_kv_heads, prefix=more.get("prefix", ""))
-
-    def forward(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-        return super().forward(query, key, value).reshape(*query.shape[:2], -1)
-
-
 def apply_rotary_pos_emb_vision(t: torch.Tensor, freqs: torch.Tensor) -> torch.Tensor:
     """``t`` is by batch, position, head and channel. Each channel of the first half turns with one of the second."""
     angles = freqs.float()[:, None]
@@ -59,7 +44,9 @@ class _Backends(type):
         """Old files list the backends that they support. One that is gone is equal to none that can be chosen."""
         if not name.isupper():
             raise AttributeError(name)
-        return AttentionBackendEnum.__members__.get(name.removesuffix("_VLLM_V1"), name)
+        home = "vllm.v1.attention.backends.registry"
+        registry = importlib.import_module(home if find_spec(home) else "vllm.attention.backends.registry")
+        return registry.AttentionBackendEnum.__members__.get(name.removesuffix("_VLLM_V1"), name)
 
 
 class _Backend(metaclass=_Backends):

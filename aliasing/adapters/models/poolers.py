@@ -7,6 +7,7 @@ import importlib
 from typing import Any
 
 from aliasing import notices
+from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
@@ -68,14 +69,19 @@ class _Builders:
     def for_token_classify(pooler_config: Any, classifier: Any = None, act_fn: Any = None) -> Any:
         return _part("tokwise").pooler_for_token_classify(pooler_config, classifier=classifier, act_fn=_own(act_fn))
 
-    @staticmethod
-    def for_encode(pooler_config: Any) -> Any:
-        return _Builders.for_token_classify(pooler_config, act_fn=_part("activations").PoolerClassify())
+    @classmethod
+    def for_encode(cls, pooler_config: Any) -> Any:
+        """Its softmax went by the width of each output."""
+        from vllm.model_executor.layers import pooler
+
+        activation = getattr(pooler, "activations", pooler).PoolerClassify
+        options = {"static_num_labels": False} if "static_num_labels" in accepted_keywords(activation) else {}
+        return cls.for_token_classify(pooler_config, act_fn=activation(**options))
 
 
 def add_builders(found: Found, edits: Edits) -> None:
     lost = [name for name in vars(_Builders) if name.startswith("for_") and name not in vars(found.value)]
-    if "for_embed" not in lost:
+    if "for_encode" not in lost:
         raise NotNeeded("this vLLM's Pooler still has its builders")
     for name in lost:
         edits.set(found.value, name, vars(_Builders)[name])

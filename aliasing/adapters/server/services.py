@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 from importlib.util import find_spec
@@ -75,24 +76,35 @@ def _client_errors() -> tuple[type[Exception], ...]:
 
 
 def adapt_tokenization(found: Found, edits: Edits) -> None:
-    """It took the engine first, and now takes the models and a renderer."""
+    """It took the engine, its config and the models. It lost the config, gained a renderer, and lost the engine."""
+    accepted = accepted_keywords(found.value)
+    if "model_config" in accepted:
+        raise NotNeeded("this vLLM's class still takes a model config")
+    renderers = [each for each in (online_renderer, openai_serving_render) if each.__name__ in accepted]
+
+    def is_old(args: tuple[Any, ...], kwargs: Arguments) -> bool:
+        if "engine_client" not in accepted:
+            return "engine_client" in kwargs or any(hasattr(each, "generate") for each in args[:1])
+        has_config = "model_config" in kwargs or any(hasattr(each, "max_model_len") for each in args[1:2])
+        return has_config or any(len(args) < 3 and each.__name__ not in kwargs for each in renderers)
 
     def wrap(init: Function) -> Function:
         @wraps(init)
         def __init__(self: Any, *args: Any, **kwargs: Any) -> Any:
-            engine = kwargs.get("engine_client", args[0] if args else None)
-            if not hasattr(engine, "generate"):
+            if not is_old(args, kwargs):
                 return init(self, *args, **kwargs)
             notices.legacy_use("OpenAIServingTokenization(engine_client=)", "online_renderer")
             models = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
-            given = {**_PLAIN, **kwargs, "engine_client": engine, "models": models}
-            return build(found.value, functools.partial(init, self), {**given, **online_renderer(None, given)})
+            given = {**_PLAIN, **kwargs, "engine_client": kwargs.get("engine_client") or args[0], "models": models}
+            for renderer in renderers:
+                given |= renderer(None, given)
+            return build(found.value, functools.partial(init, self), given)
 
         return __init__
 
-    return_errors(found, edits)
-    if "online_renderer" in accepted_keywords(found.value):
-        wrap_method(found.value, "__init__", edits, wrap)
+    wrap_method(found.value, "__init__", edits, wrap)
+    with contextlib.suppress(NotNeeded):
+        return_errors(found, edits)
 
 
 def adapt_pooling(found: Found, edits: Edits) -> None:

@@ -16,7 +16,7 @@ _POOLING = {
 #: One from each module that now has a router of its own.
 _ROUTES = (
     *("health", "show_version", "show_available_models", "tokenize", "create_chat_completion", "create_completion"),
-    *("create_embedding", "create_pooling"),
+    *("create_embedding", "create_pooling", "create_score"),
 )
 
 
@@ -35,11 +35,10 @@ def __getattr__(name: str) -> Any:
 def _router() -> Any:
     from fastapi import APIRouter
     from vllm.entrypoints.openai import api_server
-    from vllm.entrypoints.pooling.scoring import api_router as scoring
 
     router = APIRouter()
-    for module in (*(sys.modules[getattr(api_server, name).__module__] for name in _ROUTES), scoring):
-        router.include_router(module.router)
+    for name in _ROUTES:
+        router.include_router(sys.modules[getattr(api_server, name).__module__].router)
     return router
 
 

@@ -360,8 +360,9 @@ def nothing_is_adapted_that_still_takes_the_old_form():
     aliasing.verify()
     states = {(each.name, each.module): each.state for each in aliasing.report().patches}
     assert type(SamplingParams).__module__.startswith("msgspec")
-    idle = ("lora", "model_files", "serving")
-    assert {state for (name, _), state in states.items() if name in idle} == {"not needed"}, states
+    idle = ("rotary_embedding", "fused_moe.layer", "models.llama", "models.utils", "serving_chat", "api_server")
+    found = [state for (name, module), state in states.items() if name == "lora" or module.endswith(idle)]
+    assert len(found) > len(idle) and set(found) <= {"not needed", "excluded"}, states
 
 
 @ours(*NEWEST)
