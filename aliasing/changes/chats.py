@@ -14,7 +14,8 @@ for name, order in (
     ("resolve_hf_chat_template", "None, None"),
     ("resolve_chat_template_content_format", ""),
 ):
-    resolve = declare(f"{_UTILS}:{name}", ON_DEMAND)
+    # From 0.15 to 0.21, vLLM's own shim serves the first under its old name, and a guard would not see that.
+    resolve = declare(f"{_UTILS}:{name}", "llm" if order else ON_DEMAND)
     _tokenizer = "mock.Mock(name_or_path='a')"
     _arguments = f"{_tokenizer}, 'a', None" if order else f"'a', None, 'string', {_tokenizer}"
     _example = f"\n{name}({_arguments}, trust_remote_code=False)"
