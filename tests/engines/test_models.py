@@ -1,6 +1,7 @@
 """Old releases' own model files run as plugins, and give what transformers 4 gives. docs/results.md has the table."""
 
 import json
+import re
 
 import pytest
 
@@ -73,5 +74,10 @@ def test_they_compile(engine, sweep):
 
 @pytest.mark.engine("new")
 def test_they_fail_without_aliasing(engine, models, sweep):
-    _, found = sweep([("0.10.2", name) for name in models[1]], variables={"ALIASING": "off"})
-    assert all(each["error"].startswith(("ImportError", "ModuleNotFoundError")) for each in found.values()), found
+    _, found = sweep([("0.10.2", name) for name in models[1]], variables={"ALIASING": "off", **EAGER})
+    others = {
+        case: each
+        for case, each in found.items()
+        if not re.match("(Import|ModuleNotFound)Error", each.get("error", ""))
+    }
+    assert list(others) == [("0.10.2", "Phi-3, LongRoPE")], str(others)  # That file only extends vLLM's Llama.

@@ -11,7 +11,9 @@ UPDATES = PROGRAMS / "weight_updates.py"
 @pytest.mark.engine("new", "newest")
 def test_an_update_arrives_or_raises(engine):
     outcomes = engine.result(UPDATES, PYTHONPATH=str(PROGRAMS), **EAGER)
-    assert "reload_weights" in outcomes.pop("packed_weights")["error"]
+    packed = outcomes.pop("packed_weights")  # Whether a CPU build packs them depends on the processor.
+    assert packed is True or "reload_weights" in packed["error"]
+    assert "reload_weights" in outcomes.pop("quantized_weights")["error"]
     assert outcomes == dict.fromkeys(outcomes, True) and len(outcomes) == 7
 
 

@@ -88,6 +88,25 @@ def base_layer_names():
 def packed_weights():
     run = Run("qwen3", packed=True)
     run.model.load_weights(run.weights)
+    return run.agrees()
+
+
+def quantize():
+    from vllm.model_executor.layers.linear import UnquantizedLinearMethod
+
+    def to_int8(method, layer):
+        scale = layer.weight.abs().max() / 127
+        layer.weight.data = (layer.weight / scale).round().to(torch.int8)
+        layer.cpu_linear = lambda x, weight, bias: torch.nn.functional.linear(x, weight * scale, bias)
+
+    UnquantizedLinearMethod.process_weights_after_loading = to_int8
+
+
+def quantized_weights():
+    quantize()
+    run = Run("qwen3")
+    run.model.load_weights(run.weights)
+    return run.agrees()
 
 
 def small_batch_without_chunks():
@@ -98,4 +117,4 @@ def small_batch_without_chunks():
 
 if __name__ == "__main__":
     updates = whole, tensor_by_tensor_and_padded, with_the_layers_own_loader, converted_again_by_the_client, two_ranks
-    forks.report(*updates, base_layer_names, packed_weights, small_batch_without_chunks)
+    forks.report(*updates, base_layer_names, packed_weights, quantized_weights, small_batch_without_chunks)
