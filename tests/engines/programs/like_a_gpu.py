@@ -2,7 +2,7 @@
 
 import torch
 from vllm import EngineArgs
-from vllm.model_executor.layers import utils, vocab_parallel_embedding
+from vllm.model_executor.layers import layernorm, utils, vocab_parallel_embedding
 
 
 def leave_unpacked(layer, remove_weight):
@@ -16,6 +16,7 @@ def create_engine_config(self, *args, create=EngineArgs.create_engine_config, **
 
 utils.dispatch_cpu_unquantized_gemm = vocab_parallel_embedding.dispatch_cpu_unquantized_gemm = leave_unpacked
 EngineArgs.create_engine_config = create_engine_config
+layernorm.RMSNorm.forward_cpu = layernorm.RMSNorm.forward_native  # 0.13.0's CPU kernel gets Qwen3's heads wrong.
 
 
 class Extension:

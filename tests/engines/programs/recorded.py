@@ -104,8 +104,11 @@ def changed_defaults():
 @recorded
 def wrong_base():
     """As a model file that falls back on its default: no configuration shows it."""
+    from vllm import ModelRegistry
     from vllm.model_executor.layers.rotary_embedding import RotaryEmbedding
+    from vllm.model_executor.models.llama import LlamaForCausalLM
 
+    ModelRegistry.register_model("LlamaForCausalLM", LlamaForCausalLM)  # 0.35.0 would run transformers' model.
     right = RotaryEmbedding._compute_inv_freq
     RotaryEmbedding._compute_inv_freq = lambda self, base: right(self, 10000.0)
     return tiny(GREEDY)
