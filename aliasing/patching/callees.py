@@ -67,6 +67,8 @@ def accepted_keywords(target: Any) -> Collection[str]:
             return frozenset(fields)
         if fields := getattr(target, "__dataclass_fields__", None):
             return frozenset(name for name, field in fields.items() if type(field) is dataclasses.Field)  # Not ours.
+        if fields := getattr(target, "__pydantic_fields__", None):
+            return frozenset(fields)
         target = target.__init__  # type: ignore[misc]
     code = getattr(inspect.unwrap(target), "__code__", None)
     return frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ())

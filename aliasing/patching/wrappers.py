@@ -40,14 +40,15 @@ def wraps(function: Function) -> Callable[[_Wrapper], _Wrapper]:
 
 
 def wrap_method(cls: type, name: str, edits: Edits, wrap: Callable[[Function], Function | None]) -> None:
-    """Replace a method of any sort where it is defined. ``wrap`` returns None to leave it."""
+    """Replace a method of any sort where it is defined, but not in another library. ``wrap`` may return None."""
     home = next((base for base in cls.__mro__ if name in vars(base)), object)
     if home is object:
         return
     member = vars(home)[name]
     is_plain = not isinstance(member, staticmethod | classmethod)
     if wrapper := wrap(member if is_plain else member.__func__):
-        edits.set(home, name, wrapper if is_plain else type(member)(wrapper))
+        is_own = home.__module__.partition(".")[0] == cls.__module__.partition(".")[0]
+        edits.set(home if is_own else cls, name, wrapper if is_plain else type(member)(wrapper))
 
 
 def planning(function: Function, planner: Planner, bound: int) -> Function | None:

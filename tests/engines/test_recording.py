@@ -81,6 +81,12 @@ def test_the_old_engine_gives_the_stored_recordings(engine, tmp_path):
 
 
 @pytest.mark.engine("old")
+def test_every_patch_fits_the_v0_engine(engine):
+    done = engine.run("-m", "aliasing", "doctor", PYTHONPATH=str(engines.build("v0")), generates=False)
+    assert "0.8.5" in done.stdout and "No problems." in done.stdout, done.stdout
+
+
+@pytest.mark.engine("old")
 def test_the_v0_engine(engine, tmp_path, capsys):
     record(engine, tmp_path, "plain", "made_greedy", PYTHONPATH=str(engines.build("v0")), VLLM_USE_V1="0")
     for case in ("plain", "made_greedy"):

@@ -11,6 +11,7 @@ import pytest
 from aliasing import LegacyWarning, notices
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.targets import apply_changes
+from aliasing.patching.wrappers import wrap_method
 from aliasing.plan.change import Refused, Target
 
 
@@ -243,3 +244,10 @@ def test_a_stream_keeps_its_kind_and_is_closed_with_its_reader():
     adapted = adapt(stream, JOB.changes)
     assert inspect.isasyncgenfunction(adapted) and inspect.signature(adapted) == inspect.signature(stream)
     assert asyncio.run(read()) == ("red", [True])
+
+
+def test_an_inherited_method_is_not_wrapped_in_another_library():
+    base = type("Base", (), {"__module__": "library", "size": lambda self: 1})
+    own = type("Own", (base,), {"__module__": "jobs"})
+    wrap_method(own, "size", Edits(), lambda size: lambda self: size(self) + 1)
+    assert (own().size(), base().size()) == (2, 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 from aliasing import behaviours
 from aliasing.changes import configs
-from aliasing.patching.edits import Edits, Found
+from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.arguments import default_of
 
@@ -39,6 +39,8 @@ def remember_owner(found: Found, edits: Edits) -> None:
 
 def take_own_defaults(found: Found, edits: Edits) -> None:
     """Some defaults are None, which the field does not take. ``dataclasses.asdict`` passes them all back."""
+    if not hasattr(found.value, "__dataclass_fields__"):
+        raise NotNeeded("this vLLM's class is no dataclass")
 
     def unset(cls: type, settings: dict[str, Any]) -> dict[str, Any]:
         fields = cls.__dataclass_fields__  # type: ignore[attr-defined]

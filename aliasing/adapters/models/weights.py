@@ -42,8 +42,8 @@ def _skipping(load_weights: Function) -> Function:
 def adapt_quantization(found: Found, edits: Edits) -> None:
     """``QuantizationConfig.get_cache_scale`` gave way to a mapper for the whole checkpoint."""
     config = found.value
-    if hasattr(config, "get_cache_scale"):
-        raise NotNeeded("this vLLM still has get_cache_scale")
+    if hasattr(config, "get_cache_scale") or not hasattr(config, "apply_vllm_mapper"):
+        raise NotNeeded("this vLLM has not lost get_cache_scale")
     if not hasattr(config, "get_cache_scale_mapper"):
         raise UnknownShape("QuantizationConfig has no get_cache_scale_mapper")
 
