@@ -47,8 +47,10 @@ def _refuse_replicas(arguments: Any, model: Any) -> None:
     from vllm import envs
     from vllm.config import ParallelConfig
 
+    if not hasattr(ParallelConfig, "is_moe_model"):
+        return
     is_offline = envs.VLLM_DP_SIZE > 1 and arguments.data_parallel_size == 1 and arguments.data_parallel_size_local != 0
-    if is_offline and hasattr(ParallelConfig, "is_moe_model") and not model.is_moe:
+    if is_offline and not model.is_moe:
         raise ValueError(
             f"VLLM_DP_SIZE is {envs.VLLM_DP_SIZE}, which vLLM now takes only for a model with experts. Give the "
             "devices to tensor parallelism instead (for trl vllm-serve: --data_parallel_size 1 --tensor_parallel_size "

@@ -26,19 +26,20 @@ def watch_conversion(found: Found, edits: Edits) -> None:
     convert = found.value
 
     @wraps(convert)
-    def process_weights_after_loading(model: Any, *args: Any, **kwargs: Any) -> Any:
+    def process_weights_after_loading(model: Any, model_config: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(vars(model).get("load_weights"), _Updates) or not hasattr(model, "load_weights"):
-            return convert(model, *args, **kwargs)
+            return convert(model, model_config, *args, **kwargs)
         from vllm import config
 
-        current = getattr(config, "get_current_vllm_config_or_none", config.get_current_vllm_config)
+        # A release without it converts outside any configuration, and would build a default one if asked.
+        current = getattr(config, "get_current_vllm_config_or_none", lambda: None)
         layers = {
             name: each for name, each in model.named_modules() if "quant_method" in {**vars(each), **each._modules}
         }
         before = {name: _glance(layer) for name, layer in layers.items()}
         twins = {name: layouts.stand_in(layer) for name, layer in layers.items() if _is_plain_experts(layer)}
-        result = convert(model, *args, **kwargs)
-        updates, learned = _Updates(model, current()), dict[Any, Any]()
+        result = convert(model, model_config, *args, **kwargs)
+        updates, learned = _Updates(model, current(), model_config.dtype), dict[Any, Any]()
         for name, layer in layers.items():
             after = _glance(layer)
             changed = {key for key, glance in before[name].items() if after.get(key) != glance}
@@ -78,8 +79,8 @@ def _sample(weight: Any) -> bytes:
 class _Updates:
     """Takes the place of one model's ``load_weights``."""
 
-    def __init__(self, model: Any, config: Any) -> None:
-        self.model, self.config, self._own = model, config, vars(model).get("load_weights")
+    def __init__(self, model: Any, config: Any, dtype: Any) -> None:
+        self.model, self.config, self._dtype, self._own = model, config, dtype, vars(model).get("load_weights")
         self.loaders: dict[str, experts.Loader] = {}
         #: The layers whose conversion cannot be repeated, with the name of what converted each.
         self.converted: dict[str, str] = {}
@@ -109,7 +110,7 @@ class _Updates:
         for above, layer in self.deriving:
             scope = above.removesuffix(".mla_attn") + "."
             if (names is None or any(name.startswith(scope) for name in names)) and not _caller_converts():
-                _derive_again(layer, self.config)
+                _derive_again(layer, self.config, self._dtype)
         return loaded
 
     def _refusal(self, layer: str) -> str:
@@ -125,12 +126,12 @@ def _derives(layer: Any) -> bool:
     return is_latent or bool(vars(layer).get("_fse_fuse_gate"))
 
 
-def _derive_again(layer: Any, config: Any) -> None:
+def _derive_again(layer: Any, config: Any, dtype: Any) -> None:
     from vllm.config import set_current_vllm_config
 
     if "kv_b_proj" in layer._modules:
         with set_current_vllm_config(config):
-            layer.process_weights_after_loading(config.model_config.dtype)
+            layer.process_weights_after_loading(dtype)
     elif layer._combined_gate_weight is not None:
         layer._combined_gate_weight.data.copy_(torch.cat([layer.gate.weight, layer.shared_expert_gate.weight]))
 
