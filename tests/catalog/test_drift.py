@@ -15,7 +15,7 @@ from aliasing.source.shapes import signature_of
 
 OLD = "from vllm.utils import async_tensor_h2d as copy\n"
 SNAPSHOT = "from vllm.utils import MemorySnapshot\n"
-EXPERTS = "from vllm.model_executor.layers.fused_moe import FusedMoE\n"
+OPTIONS = "from vllm.entrypoints.openai.engine.protocol import StreamOptions\n"
 
 
 def found(code, release="0.35.0"):
@@ -35,9 +35,9 @@ def found(code, release="0.35.0"):
         "from vllm.worker.worker_base import WorkerWrapperBase\nWorkerWrapperBase(config, 0)",  # It has an adapter.
         SNAPSHOT + "MemorySnapshot.__init__(self, 1)",
         SNAPSHOT + "class Own(Other, MemorySnapshot):\n    def __init__(self): super().__init__(1, 2)",
-        EXPERTS + "FusedMoE(8, 2, 64, 128, reduce_results=False)",
-        EXPERTS + "FusedMoE(8, 2, **options)",
-        EXPERTS + "FusedMoE(*sizes)",
+        OPTIONS + "StreamOptions(include_usage=True)",
+        OPTIONS + "StreamOptions(**options)",
+        "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)",  # It has a stand-in.
         "from vllm.sequence import SamplingParams\nSamplingParams()",  # top_k was -1, which meant what 0 does.
         "from vllm.model_executor.layers.fused_moe import FusedMoEFactory as FusedMoE\nFusedMoE(8, 2, 64, 128)",
     ],
@@ -74,11 +74,10 @@ def test_only_from_the_release_that_changed_the_order(release, count):
     assert len(found(OLD + "copy(data, d)", release)) == count
 
 
-@pytest.mark.parametrize("module", ["fused_moe", "fused_moe.layer"])
-def test_a_default_that_changed_before_the_name_moved(module):
-    code = f"from vllm.model_executor.layers.{module} import FusedMoE\nFusedMoE(8, 2, 64, 128, renormalize=True)"
-    assert found(code, "0.26.0") == ["FusedMoE 5 False True"]
-    assert found(code, "0.13.0") == []
+def test_a_default_that_changed_before_the_name_moved():
+    code = OPTIONS + "StreamOptions()"
+    assert found(code) == ["StreamOptions -1 True False"]
+    assert found(code, "0.17.1") == []
 
 
 @pytest.mark.parametrize(("position", "count", "relies"), [(2, 2, True), (2, 3, False), (-1, 3, True)])
