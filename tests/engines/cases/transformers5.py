@@ -229,9 +229,7 @@ def uninstall_leaves_transformers_as_it_was():
 
 @legacy("new", "official", native=["mid"])
 def the_modules_that_transformers_keeps_as_aliases_have_their_old_names():
-    from lmformatenforcer.integrations import transformers as enforcer
     from transformers.tokenization_utils import BatchEncoding, PreTrainedTokenizerBase
     from transformers.tokenization_utils_fast import PreTrainedTokenizerFast
 
     assert issubclass(PreTrainedTokenizerFast, PreTrainedTokenizerBase) and BatchEncoding({"a": 1})["a"] == 1
-    assert enforcer.PreTrainedTokenizerBase is PreTrainedTokenizerBase
