@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import inspect
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol
@@ -11,6 +12,7 @@ from typing import Any, Protocol
 from aliasing.plan.change import Arguments, Change, Derived, Refused
 
 NO_DEFAULT: Any = object()
+_signature = functools.lru_cache(64)(inspect.signature)  # That of SamplingParams takes twenty times as long as a call.
 
 
 class Conflict(Refused):
@@ -99,7 +101,7 @@ def default_of(target: Any, name: str) -> Any:
     """A fresh default of a field or parameter, or NO_DEFAULT."""
     field = getattr(target, "__dataclass_fields__", {}).get(name)
     if field is None:
-        parameter = inspect.signature(target).parameters.get(name)
+        parameter = _signature(target).parameters.get(name)
         return NO_DEFAULT if parameter is None or parameter.default is parameter.empty else parameter.default
     # pydantic's Field may have a factory of its own.
     for source in (field, field.default):
