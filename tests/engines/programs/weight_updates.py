@@ -69,6 +69,7 @@ def converted_again_by_the_client():
 
 
 def two_ranks():
+    os.environ["VLLM_CPU_OMP_THREADS_BIND"] = "0|1"
     run = Run(tensor_parallel_size=2, worker_extension_cls="like_a_gpu.Extension")
     try:
         run.llm.collective_rpc("update", args=(f"{run.folder}/model.safetensors",))
