@@ -115,7 +115,21 @@ def stream_to_the_end(found: Found, edits: Edits) -> None:
             )
             if is_old and self._tool_parser is None:
                 self._in_reasoning_phase = lambda state: True
+                self.extract_reasoning_streaming = _with_all_before(self.extract_reasoning_streaming)
 
         return __init__
 
     wrap_method(found.value, "__init__", edits, wrap)
+
+
+def _with_all_before(extract: Function) -> Function:
+    """vLLM forgets the stream's text where the reasoning ends, and a parser finds that end in the text."""
+    text, ids = "", list[int]()
+
+    def extract_reasoning_streaming(*, delta_text: str, delta_token_ids: list[int], **forgetful: Any) -> Any:
+        nonlocal text, ids
+        earlier_text, earlier_ids = text, ids
+        text, ids = text + delta_text, [*ids, *delta_token_ids]
+        return extract(earlier_text, text, delta_text, earlier_ids, ids, delta_token_ids)
+
+    return extract_reasoning_streaming

@@ -44,6 +44,44 @@ def a_current_parser_gets_its_tools():
     assert _parser(Parser)(None, ["a"]).given == ["a"]
 
 
+def _streamed(parser_class):
+    """The reasoning and the content of a reply whose tokens come one by one."""
+    from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.parser.abstract_parser import DelegatingParser
+
+    vocabulary = {"<think>": 1, "why": 2, "</think>": 3, "so": 4, " there": 5}
+    tokenizer, request = mock.Mock(get_vocab=lambda: vocabulary), ChatCompletionRequest(messages=[])
+    parser = type("Parser", (DelegatingParser,), {"reasoning_parser_cls": parser_class})(tokenizer)
+    deltas = [parser.parse_delta(text, [token], request, [9], finished=False) for text, token in vocabulary.items()]
+    return ["".join(getattr(each, field, None) or "" for each in deltas) for field in ("reasoning", "content")]
+
+
+@legacy(*LATER)
+def an_old_reasoning_parser_is_streamed_the_answer_with_all_before_it():
+    from vllm.reasoning.deepseek_r1_reasoning_parser import DeepSeekR1ReasoningParser
+
+    class Parser(DeepSeekR1ReasoningParser):
+        def extract_reasoning_content_streaming(self, *args, **kwargs):
+            delta = super().extract_reasoning_content_streaming(*args, **kwargs)
+            if delta and delta.content:
+                delta.content = delta.content.upper()
+            return delta
+
+    assert _streamed(Parser) == ["why", "SO THERE"]
+
+
+@current(*LATER)
+def a_current_reasoning_parser_is_streamed_only_the_reasoning():
+    from vllm.reasoning.deepseek_r1_reasoning_parser import DeepSeekR1ReasoningParser
+
+    class Parser(DeepSeekR1ReasoningParser):
+        def extract_reasoning_streaming(self, previous_text, current_text, delta_text, *args, **kwargs):
+            assert "so" not in current_text
+            return super().extract_reasoning_streaming(previous_text, current_text, delta_text, *args, **kwargs)
+
+    assert _streamed(Parser) == ["why", "so there"]
+
+
 def _connector(init):
     from vllm.distributed.kv_transfer.kv_connector.v1.base import KVConnectorBase_V1
 
