@@ -45,6 +45,7 @@ for path, last, new in (
     (f"{_POOLING}.pooling.serving:OpenAIServingPooling", "0.19.1", "it is ServingPooling, with its old methods"),
     (f"{_POOLING}.score.serving:ServingScores", "0.19.1", "it is the new ServingScores, with its old methods"),
     ("vllm.entrypoints.serve.render.serving:OpenAIServingRender", "0.24.0", "a stand-in builds an OnlineRenderer"),
+    (f"{_OPENAI}.protocol:ScoreRequest", "0.11.2", "it is ScoreTextRequest, since the name became that of a union"),
     (f"{_OPENAI}.api_server:router", "0.15.1", "a stand-in includes the routers of the endpoints that it had"),
 ):
     declare(path).stand_in(last, new, f"server.stand_ins:{path.partition(':')[2]}")

@@ -131,6 +131,8 @@ def _taking_old_settings(init: Function) -> Function:
 
         notices.legacy_use(f"{type(self).__name__} without chat_template_config", "chat_template_config")
         engine = args[0] if args else kwargs["engine_client"]
+        if engine.model_config.pooler_config is None:  # Servers built every class, whatever the model.
+            return None
         template = {"chat_template": kwargs.get("score_template"), **kwargs}
         settings = {"chat_template_config": build(ChatTemplateConfig, ChatTemplateConfig, template)}
         if "supported_tasks" in accepted_keywords(init):
@@ -143,6 +145,8 @@ def _taking_old_settings(init: Function) -> Function:
 
 def _answering(module: str, reply: str) -> Function:
     async def method(self: Any, request: Any, raw_request: Any = None) -> Any:
+        if not hasattr(self, "engine_client"):
+            raise ValueError('This engine generates. For this endpoint, start one with runner="pooling".')
         response = await self(request, raw_request)
         model = getattr(importlib.import_module(module.replace(".serving", ".protocol")), reply)
         return model.model_validate_json(response.body) if hasattr(response, "body") else response

@@ -25,6 +25,9 @@ def __getattr__(name: str) -> Any:
     if name in _POOLING:
         folder, new = _POOLING[name]
         value = getattr(importlib.import_module(f"vllm.entrypoints.pooling.{folder}.serving"), new)
+    elif name == "ScoreRequest":
+        protocol = importlib.import_module("vllm.entrypoints.pooling.score.protocol")
+        value = getattr(protocol, "ScoreTextRequest", None) or protocol.ScoreRequest
     elif name in ("router", "OpenAIServingRender"):
         value = _router() if name == "router" else _render()
     else:

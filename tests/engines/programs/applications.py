@@ -111,6 +111,39 @@ def asynchronous():
     return asyncio.run(run())
 
 
+def _services(model):
+    """What the server's classes answer, each built as KServe and BentoML build it."""
+    from vllm.entrypoints.openai import protocol
+    from vllm.entrypoints.openai.serving_embedding import OpenAIServingEmbedding
+    from vllm.entrypoints.openai.serving_models import BaseModelPath, OpenAIServingModels
+    from vllm.entrypoints.openai.serving_score import ServingScores
+    from vllm.entrypoints.openai.serving_tokenization import OpenAIServingTokenization
+
+    async def run():
+        engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(model, **SMALL))
+        config = await engine.get_model_config()
+        parts = engine, config, OpenAIServingModels(engine, config, [BaseModelPath("m", model)])
+        plain = {"request_logger": None, "chat_template": None, "chat_template_content_format": "auto"}
+        embedding, scores = OpenAIServingEmbedding(*parts, **plain), ServingScores(*parts, request_logger=None)
+        tokenizing = OpenAIServingTokenization(*parts, **plain)
+        tokens = await tokenizing.create_tokenize(protocol.TokenizeCompletionRequest(model="m", prompt="Paris"), None)
+        embedded = await embedding.create_embedding(protocol.EmbeddingCompletionRequest(model="m", input="Paris"))
+        if isinstance(embedded, protocol.ErrorResponse):
+            return [tokens.tokens, embedded.error.code]
+        scored = await scores.create_score(protocol.ScoreRequest(model="m", text_1="Paris", text_2="France"))
+        return [tokens.tokens, embedded.data[0].embedding[:4], scored.data[0].score]
+
+    return asyncio.run(run())
+
+
+def services_that_pool():
+    return _services("sentence-transformers/all-MiniLM-L6-v2")
+
+
+def services_that_generate():
+    return _services(SMOL)
+
+
 def asynchronous_processors_and_times():
     async def run():
         engine = AsyncLLMEngine.from_engine_args(AsyncEngineArgs(SMOL, **SMALL))
