@@ -175,10 +175,9 @@ def test_the_index_of_homes_says_what_the_lineages_do():
 
 def test_no_stand_in_hides_a_definition_that_only_moved():
     resolver = resolvers.for_release(Catalog().releases[-1].version)
-    lineages = [resolver.resolve(place).lineage for place in resolvers.stand_ins()]
-    alike = [each for each in lineages if each[0].kind == each[-1].kind]  # A class may have become a union.
-    moves = [(each[0].place, step.place) for each in alike for step in each[1:]]
-    assert moves and [old for old, new in moves if old.name == new.name] == []
+    moves = [(place, step.place) for place in resolvers.stand_ins() for step in resolver.resolve(place).lineage[1:]]
+    became_a_union = Place("vllm.entrypoints.openai.protocol", "ScoreRequest")
+    assert {old for old, new in moves if old.name == new.name} == {became_a_union}
 
 
 @pytest.mark.long
