@@ -97,7 +97,8 @@ class CatalogRules:
         if resolver is None:
             return "nothing"
         release, known, _ = resolver.position
-        is_from_file = namespace.get("__name__") == module and namespace.get("__spec__", True)
+        # The index describes files. A module that its package makes up, by hand or by a finder, has none.
+        is_from_file = namespace.get("__name__") == module and namespace.get("__file__")
         if known and release != INSTALLED and is_from_file:
             loss = cast(Loss, resolver.catalog.indexed("losses", module, release) or "nothing")
         else:

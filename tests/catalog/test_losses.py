@@ -12,8 +12,9 @@ def test_the_index_says_what_the_lineages_do():
         if resolver.tree.has(Place(module)):
             rows = resolver.catalog.block(module)
             names = dict.fromkeys(row.place.name for row in rows if resolver.is_in_force(row))
-            # A namespace with no __name__ is compared with the lineages.
-            indexed, compared = rules.loss(module, {**names, "__name__": module}), rules.loss(module, names)
+            # A namespace that is not from a file is compared with the lineages.
+            namespace = {**names, "__name__": module, "__file__": "module.py"}
+            indexed, compared = rules.loss(module, namespace), rules.loss(module, names)
             assert indexed == compared, module
             seen.add(indexed)
     assert seen == {"nothing", "names", "definitions"}
