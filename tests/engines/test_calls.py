@@ -24,7 +24,9 @@ def close_to(value):
     """Ids and text exactly. Engines differ by up to 2e-3 in a log-probability."""
     if isinstance(value, dict):
         return {key: close_to(each) for key, each in value.items()}
-    return pytest.approx(value, abs=5e-3) if isinstance(value, list) and float in map(type, value[:1]) else value
+    if isinstance(value, list):
+        return [close_to(each) for each in value]
+    return pytest.approx(value, abs=5e-3) if isinstance(value, float) else value
 
 
 @pytest.fixture(scope="session")
