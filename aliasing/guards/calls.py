@@ -139,7 +139,7 @@ def _guard_of(function: Any, bound: int, context: Context) -> Guard | None:
 
 def _on_function(module: ModuleType, entry: Changed, context: Context) -> Guard | None:
     function = vars(module)[entry.name]
-    found = None if entry.cls else _guard_of(function, 0, context)
+    found = _guard_of(function, 0, context)
     if found and not hasattr(function, _GUARD):
         context.edits.rebind(module, entry.name, found.wrapper)
         for client in context.clients.values():  # It may have imported it before it was known to be old.

@@ -198,8 +198,10 @@ class Demand:
 
 
 def _owner(module: ModuleType, entry: Changed) -> Any:
-    """None where the entry is from a release in which the module defined it, and this is not."""
+    """None where the entry is from a release in which the module defined it, or it was a class, and this is not."""
     value = vars(module).get(name := entry.cls or entry.name)
+    if entry.cls and not isinstance(value, type):
+        return None
     is_own = getattr(value, "__module__", None) == module.__name__ and getattr(value, "__name__", None) == name
     return value if is_own and not environment.excludes(f"{module.__name__}.{name}") else None
 
