@@ -20,6 +20,7 @@ mapping.reorder("0.13.0", _order, when=lambda args, kwargs: isinstance(args[0], 
 UNREDUCED = experts.behaviour(
     "the sum over ranks in FusedMoE", "0.19.1", "it is left to the model, unless it is asked for"
 )
+declare(experts.path, "model_files", {"": "models.expert_sums:keep_default"})
 
 declare(experts.path).stand_in(
     "0.26.0", "a stand-in is one layer again, around vLLM's runner", "models.expert_members:FusedMoE"

@@ -90,14 +90,31 @@ def test_they_fail_without_aliasing(engine, generate):
     assert {name: error for name, error in errors.items() if not error.startswith(kinds)} == {}
 
 
-@pytest.mark.engine("new")
-def test_experts_that_rely_on_the_old_default_are_summed_once(engine, tmp_path):
+@pytest.fixture
+def own_sum(tmp_path):
+    """The variables with which own_sum.py finds a Mixtral that sums over the ranks itself."""
     file = ship(["mixtral"], tmp_path) / "legacy_mixtral.py"
     text = re.sub(r"reduce_results=True,\s+", "", file.read_text())
     text = text.replace("return final_hidden_states", "return tensor_model_parallel_all_reduce(final_hidden_states)")
     file.write_text(f"from vllm.distributed import tensor_model_parallel_all_reduce\n{text}")
-    variables = {"PYTHONPATH": str(tmp_path), "VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
-    found = engine.result(PROGRAMS / "own_sum.py", timeout=400, **variables)
+    return {"PYTHONPATH": str(tmp_path), "VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
+
+
+@pytest.mark.engine("0.26.0", "new")
+def test_experts_that_rely_on_the_old_default_are_summed_once(engine, own_sum):
+    found = engine.result(PROGRAMS / "own_sum.py", timeout=400, **own_sum)
+    assert found == close_to(REFERENCE["tiny_file:mixtral"])
+
+
+@pytest.mark.engine("0.22.1")
+def test_such_experts_are_refused_where_the_layer_must_sum(engine, own_sum):
+    assert "cannot leave the sum out" in engine.failure(PROGRAMS / "own_sum.py", timeout=400, **own_sum)
+
+
+@pytest.mark.engine("0.26.0")
+def test_vllms_own_experts_still_sum(engine, own_sum, tmp_path):
+    (tmp_path / "legacy_mixtral.py").write_text("from vllm.model_executor.models.mixtral import MixtralForCausalLM")
+    found = engine.result(PROGRAMS / "own_sum.py", timeout=400, ALIASING_WRITTEN_FOR="0.10.2", **own_sum)
     assert found == close_to(REFERENCE["tiny_file:mixtral"])
 
 

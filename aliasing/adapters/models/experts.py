@@ -12,10 +12,8 @@ import torch
 from vllm import distributed
 from vllm.model_executor.layers.fused_moe import layer
 
-from aliasing import behaviours, notices
 from aliasing.adapters.models import expert_members
-from aliasing.changes import experts
-from aliasing.written_for import ORIGINS
+from aliasing.adapters.models.expert_sums import reduces_by_default
 
 _ORDER = ("num_experts", "top_k", "hidden_size", "intermediate_size", "params_dtype", "reduce_results", "renormalize")
 #: They chose a kernel, or repeated what the engine's configuration says.
@@ -47,7 +45,7 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
             raise TypeError(f"Give FusedMoE its arguments after {_ORDER[-1]} by keyword.")
         given = {**dict(zip(_ORDER, args, strict=False)), **kwargs}
         given = {name: value for name, value in given.items() if name not in _UNUSED}
-        given["reduce_results"] = given["reduce_results"] if "reduce_results" in given else _reduces_by_default()
+        given["reduce_results"] = given["reduce_results"] if "reduce_results" in given else reduces_by_default()
         given["prefix"] = given.get("prefix") or f"model.layers.{len(_built)}.experts"
         if not given.pop("is_act_and_mul", True):
             given["activation"] = f"{given.get('activation', 'silu')}_no_mul"
@@ -93,20 +91,6 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
         return layer.RoutedExperts.make_expert_params_mapping(
             *args, **kwargs, **({"routed_experts_prefix": ""} if _built else {})
         )
-
-
-def _reduces_by_default() -> bool:
-    """A file whose release is not known is as old as the oldest name that it has used."""
-    origin = ORIGINS.nearest()
-    if behaviours.restores(experts.UNREDUCED, origin._replace(release=origin.release or ORIGINS.doubt(origin))):
-        return False
-    if not origin.release and distributed.get_tensor_model_parallel_world_size() > 1:
-        message = (
-            "FusedMoE sums over the ranks by default since vLLM 0.20, so a model that also does so computes something "
-            f"else. Give reduce_results, or set ALIASING_WRITTEN_FOR={origin.package}=<its release>."
-        )
-        notices.legacy_use("the default of FusedMoE(reduce_results=)", message=message, always_warn=True)
-    return True
 
 
 class SharedFusedMoE(FusedMoE):
