@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import TypeVar
 
-    from aliasing.reporting import Report
-    from aliasing.session import Session
+    from aliasing.runtime.reporting import Report
+    from aliasing.runtime.session import Session
 
     _Hook = TypeVar("_Hook", bound=Callable[[ModuleType], object])
 
@@ -26,7 +26,7 @@ __version__ = "0.1.0"
 
 __all__ = ["LegacyWarning", "alias", "install", "patch", "report", "uninstall", "verify"]
 
-pytest_plugins = ["aliasing.pytest_plugin"]  # Read only by `pytest -p aliasing`.
+pytest_plugins = ["aliasing.tools.pytest_plugin"]  # Read only by `pytest -p aliasing`.
 
 
 class LegacyWarning(UserWarning):
@@ -34,7 +34,7 @@ class LegacyWarning(UserWarning):
 
 
 def _session() -> "Session":
-    from aliasing.session import SESSION
+    from aliasing.runtime.session import SESSION
 
     return SESSION
 
@@ -52,7 +52,7 @@ def install() -> None:
     if not _environment.starting_up():  # Otherwise whatever activates this process activates its children.
         _environment.export()
     _hook.HOOK.enter(_wake)
-    if "vllm" in sys.modules or "aliasing.session" in sys.modules:
+    if "vllm" in sys.modules or "aliasing.runtime.session" in sys.modules:
         _wake()
     elif any(map(_hook.is_transformers_5, getattr(sys.modules.get("transformers"), "__path__", ()))):
         _wake("transformers")
@@ -64,7 +64,7 @@ def uninstall() -> None:
     Objects that were already imported or built stay as they are, and so does the effect of users' own patches.
     """
     _hook.HOOK.leave()
-    if "aliasing.session" in sys.modules:
+    if "aliasing.runtime.session" in sys.modules:
         _session().stop()
     _environment.restore()
 
@@ -95,7 +95,7 @@ def patch(
 
 def report() -> "Report":
     """The legacy names that this process has used, and the state of each patch."""
-    from aliasing.reporting import make_report
+    from aliasing.runtime.reporting import make_report
 
     _wake()
     return make_report(_session())
@@ -103,7 +103,7 @@ def report() -> "Report":
 
 def verify(*names: str) -> None:
     """Import the targets of the named patches, or of all, and raise RuntimeError unless each is there and holds."""
-    from aliasing.reporting import verify_patches
+    from aliasing.runtime.reporting import verify_patches
 
     _wake()
     verify_patches(_session(), names)

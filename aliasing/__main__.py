@@ -1,5 +1,5 @@
 import sys
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 
 sys.exit(main())

@@ -4,7 +4,7 @@ import functools
 import sys
 
 from aliasing import changes
-from aliasing.written_for import ORIGINS, Origin
+from aliasing.runtime.written_for import ORIGINS, Origin
 
 _named = functools.cache(changes.named)
 

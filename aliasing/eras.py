@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType
 from typing import Literal
 
-from aliasing import notices
 from aliasing.hook import HOOK
-from aliasing.written_for import CURRENT, ORIGINS, VARIABLE, package_of
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import CURRENT, ORIGINS, VARIABLE, package_of
 
 Era = Literal["old", "unknown", "current"]
 

@@ -18,10 +18,10 @@ import timeit
 from collections.abc import Sequence
 from pathlib import Path
 
-from aliasing import resolvers
-from aliasing.analysis.review import Reviewer
-from aliasing.analysis.stale_calls import stale_calls_in
 from aliasing.catalog.history import History
+from aliasing.libraries import resolvers
+from aliasing.tools.analysis.review import Reviewer
+from aliasing.tools.analysis.stale_calls import stale_calls_in
 from scripts.survey.fetch import source_tree
 
 _RUNS = 9

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from aliasing.recording import file
+from aliasing.tools.recording import file
 from benchmarks.check import peak_memory
 
 _REQUESTS = 100_000

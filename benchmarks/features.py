@@ -10,7 +10,7 @@ import time
 
 os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1")
 if sys.argv[1] == "record":
-    from aliasing.recording import file
+    from aliasing.tools.recording import file
 
     os.environ["ALIASING_RECORD"] = os.path.join(tempfile.mkdtemp(), "recording")
     file.create(os.environ["ALIASING_RECORD"], 10**6, is_greedy=False)
@@ -91,7 +91,7 @@ def processors():
 
 
 def record():
-    from aliasing.recording import hooks
+    from aliasing.tools.recording import hooks
 
     llm, params = LLM(SMOL, **ROOMY), SamplingParams(temperature=0, max_tokens=8, ignore_eos=True)
 

@@ -49,10 +49,11 @@ def first_legacy_import(directory):
         with mock.patch.dict(os.environ, ALIASING="off"):
             import aliasing
         start = time.perf_counter()
-        from aliasing import adapting, resolvers
+        from aliasing import adapting
         from aliasing.catalog.store import Catalog
         from aliasing.catalog.trees import InstalledTree
-        from aliasing.session import SESSION
+        from aliasing.libraries import resolvers
+        from aliasing.runtime.session import SESSION
 
         adapting.builtin_patches(resolver := resolvers.for_install(InstalledTree.find(), Catalog(directory)))
         loading = time.perf_counter() - start

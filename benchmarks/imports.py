@@ -71,9 +71,9 @@ def catalog_memory(modules):
     """What a resolver keeps after it has looked at every loaded module, and served some names."""
     import tracemalloc
 
-    from aliasing import resolvers
     from aliasing.catalog.rules import CatalogRules
     from aliasing.catalog.trees import InstalledTree
+    from aliasing.libraries import resolvers
 
     tracemalloc.start()
     resolver = resolvers.for_install(InstalledTree.find())

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 from tests.engines.cases.docs import PAGES, ROOT, blocks
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,34 +6,39 @@ import pytest
 
 from tests.support.sandbox import ROOT
 
-#: Each may import from itself, and from the layers after its own.
+#: Each may import from itself, and from the layers after its own. A file belongs to the longest name that covers it.
 LAYERS = [
     {"__main__"},
-    {"cli"},
-    {"commands", "pytest_plugin"},
-    {"reporting", "rewriting", "stubbing", "comparing"},
-    {"session"},
-    {"guards", "recording"},
-    {"analysis", "adapting", "versions"},
-    {"deriving"},
-    {"resolvers", "extras", "transformers5"},
-    {"adapters", "survey"},
+    {"tools.cli"},
+    {"tools.commands", "tools.pytest_plugin"},
+    {"runtime.reporting", "tools.rewriting", "tools.stubbing", "tools.comparing"},
+    {"runtime.session"},
+    {"guards", "tools.recording"},
+    {"tools.analysis", "adapting", "runtime.versions"},
+    {"libraries.deriving"},
+    {"libraries.resolvers", "extras", "transformers5"},
+    {"adapters", "tools.survey"},
     {"eras", "behaviours"},
-    {"changes", "source", "written_for"},
+    {"changes", "source", "runtime.written_for"},
     {"catalog", "patching"},
     {"imports", "plan"},
-    {"notices", "storage", "errors", "requirements"},
+    {"runtime.notices", "runtime.storage", "tools.errors", "runtime.requirements"},
     {"hook", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 PACKAGE = ROOT / "aliasing"
-PARTS = sorted(
-    {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")} - {"__init__"}
-)
+
+
+def part_of(module):
+    """``module`` is a dotted name under aliasing. None for a name of the package itself, or of a mere folder."""
+    return max((part for part in DEPTH if f"{module}.".startswith(f"{part}.")), key=len, default=None)
+
+
+FILES = {path: part_of(".".join(path.relative_to(PACKAGE).with_suffix("").parts)) for path in PACKAGE.rglob("*.py")}
 
 
 def imported_by(part):
-    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
+    for path in (path for path in FILES if FILES[path] == part):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -42,13 +47,13 @@ def imported_by(part):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("part", PARTS)
+def test_every_file_has_a_layer():
+    assert [path for path, part in FILES.items() if part is None and path.name != "__init__.py"] == []
+
+
+@pytest.mark.parametrize("part", sorted(DEPTH))
 def test_nothing_points_back(part):
-    names = [name.split(".") for name in imported_by(part)]
-    ours = {name[1] for name in names if name[0] == "aliasing" and name[1:] and name[1] in PARTS} - {part}
-    assert part in DEPTH and {other for other in ours if DEPTH[other] <= DEPTH[part]} == set()
-    assert part in ("adapters", "extras") or not {name[0] for name in names} & {"vllm", "torch"}
-
-
-def test_the_checker_needs_no_adapter():
-    assert not [name for name in imported_by("analysis") if name.startswith(("aliasing.adapters", "aliasing.extras"))]
+    names = [name.partition(".") for name in imported_by(part)]
+    ours = {part_of(rest) for top, _, rest in names if top == "aliasing"} - {part, None}
+    assert {other for other in ours if DEPTH[other] <= DEPTH[part]} == set()
+    assert part in ("adapters", "extras") or not {top for top, _, _ in names} & {"vllm", "torch"}

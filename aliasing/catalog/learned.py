@@ -23,7 +23,7 @@ def path_for(tree: InstalledTree) -> str:
 
 
 def save(tree: InstalledTree, base: str, periods: Iterable[Period], facts: str) -> str:
-    from aliasing.storage import write_atomically  # The import hook only reads.
+    from aliasing.runtime.storage import write_atomically  # The import hook only reads.
 
     path = path_for(tree)
     blocks = re.split("(?m)^(?=vllm)", "".join(format_periods(periods)) + facts)

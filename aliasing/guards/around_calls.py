@@ -3,18 +3,18 @@
 import functools
 from typing import Any
 
-from aliasing import notices
 from aliasing.catalog.changed import Changed
 from aliasing.catalog.periods import Place
-from aliasing.deriving import turned_round
 from aliasing.guards import decoding, introspection
 from aliasing.guards.callee import Guarded
 from aliasing.guards.clients import Client
 from aliasing.guards.context import Context
+from aliasing.libraries.deriving import turned_round
 from aliasing.patching import members
 from aliasing.patching.callees import planner_for
 from aliasing.patching.wrappers import Function
-from aliasing.written_for import ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS
 
 
 def complete(

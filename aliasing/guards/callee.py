@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from aliasing import notices
 from aliasing.catalog.changed import Changed
 from aliasing.guards.context import Context, place_of
 from aliasing.patching.callees import Live, note_use
@@ -15,7 +14,8 @@ from aliasing.plan.calls import Planner, Step
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe, Restorer
 from aliasing.plan.signatures import Signature
-from aliasing.written_for import ORIGINS, VARIABLE, Origin
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS, VARIABLE, Origin
 
 if TYPE_CHECKING:
     from aliasing.guards.calls import Orders

@@ -6,7 +6,6 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
-from aliasing import notices
 from aliasing.catalog.changed import Changed
 from aliasing.catalog.periods import Place
 from aliasing.guards.callers import caller_of
@@ -16,7 +15,8 @@ from aliasing.patching import structs
 from aliasing.patching.callees import carry_out
 from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, of_the_kind
-from aliasing.written_for import CURRENT, ORIGINS, RELAYS, Origin, package_of
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import CURRENT, ORIGINS, RELAYS, Origin, package_of
 
 if TYPE_CHECKING:
     from aliasing.guards.callee import Guarded

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, FrameType
 from typing import Any
 
-from aliasing.written_for import ORIGINS, Origin
+from aliasing.runtime.written_for import ORIGINS, Origin
 
 _IMPORTERS = ("_frozen_importlib", "importlib")
 _WORD, _CALLED = r"[A-Za-z_]\w*", r"\b(\w+)(?=\s*[(.]|\s+as\b)|(?<=[(.])(\w+)(?=\s*[,)])"

@@ -13,10 +13,10 @@ from aliasing.imports.locate import is_running
 from aliasing.patching import structs
 from aliasing.patching.edits import Edits
 from aliasing.plan.change import Change, Target
-from aliasing.written_for import ORIGINS
+from aliasing.runtime.written_for import ORIGINS
 
 if TYPE_CHECKING:
-    from aliasing.deriving import Deriver
+    from aliasing.libraries.deriving import Deriver
 
 
 class Context:
@@ -42,7 +42,7 @@ class Context:
     @functools.cached_property
     def deriver(self) -> "Deriver":
         from aliasing.catalog.history import History  # Only a call that needs them pays for these.
-        from aliasing.deriving import Deriver
+        from aliasing.libraries.deriving import Deriver
 
         return Deriver(History(self.resolver))
 

@@ -10,7 +10,7 @@ from aliasing.guards.clients import Client
 from aliasing.guards.context import Context
 from aliasing.patching.callees import carry_out
 from aliasing.patching.wrappers import Function, wraps
-from aliasing.written_for import ORIGINS
+from aliasing.runtime.written_for import ORIGINS
 
 if TYPE_CHECKING:
     from aliasing.guards.callee import Guarded

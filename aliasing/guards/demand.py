@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-from aliasing import environment, notices
+from aliasing import environment
 from aliasing.catalog import changed
 from aliasing.catalog.changed import BASE, CALL, FIELD, METHOD, RENAMED, Changed
 from aliasing.catalog.resolver import Resolver
@@ -16,7 +16,8 @@ from aliasing.guards.clients import Client, watching_spec
 from aliasing.guards.context import Context
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch
-from aliasing.written_for import ORIGINS, package_of
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS, package_of
 
 
 def general_rules(resolver: Resolver | None) -> Patch:

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from aliasing.guards.context import Context
-from aliasing.written_for import ORIGINS
+from aliasing.runtime.written_for import ORIGINS
 
 
 def restore_base(cls: type[BaseException], name: str, context: Context) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from types import FunctionType
 from typing import Any
 
-from aliasing import notices
 from aliasing.guards.callers import caller_of
 from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, of_the_kind
 from aliasing.plan.calls import common_start
 from aliasing.plan.derived import renamed_in_place
 from aliasing.plan.signatures import Signature
+from aliasing.runtime import notices
 
 _MARK = "_aliasing_fitted"
 _ANY = ...  # In place of a default: any value may be left out. It is pickled as itself.

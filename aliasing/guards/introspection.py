@@ -10,7 +10,7 @@ from aliasing.guards.context import Context, place_of
 from aliasing.patching.members import SHOWN
 from aliasing.patching.wrappers import Function
 from aliasing.plan.derived import literal
-from aliasing.written_for import CURRENT, ORIGINS
+from aliasing.runtime.written_for import CURRENT, ORIGINS
 
 _MARK = "_aliasing_shown"
 

@@ -7,13 +7,13 @@ import enum
 import sys
 from typing import Any
 
-from aliasing import notices
 from aliasing.catalog.changed import FIELD, MEMBER, RENAMED, Changed
 from aliasing.changes import ON_DEMAND
 from aliasing.guards.context import Context, place_of
 from aliasing.patching.callees import planner_for
 from aliasing.patching.members import Placeholder, add_fields, declares, definer
-from aliasing.written_for import CURRENT, ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import CURRENT, ORIGINS
 
 _MESSAGES = "_aliasing_lost"
 

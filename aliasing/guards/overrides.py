@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
-from aliasing import notices
 from aliasing.catalog import changed
 from aliasing.catalog.changed import CALL, METHOD, RENAMED, Changed
 from aliasing.guards import fitting
@@ -17,7 +16,8 @@ from aliasing.guards.context import Context, place_of
 from aliasing.guards.members import add_member, message_of
 from aliasing.imports.locate import is_running
 from aliasing.patching.members import definer
-from aliasing.written_for import CURRENT, ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import CURRENT, ORIGINS
 
 
 def review(cls: type, context: Context) -> None:

@@ -10,9 +10,9 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any
 
-from aliasing import notices
 from aliasing.hook import import_machinery
 from aliasing.imports.rules import Rules
+from aliasing.runtime import notices
 
 
 class AliasLoader:

@@ -8,9 +8,9 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from aliasing import notices
 from aliasing.imports.attributes import MISSING, LostNames, fetch
 from aliasing.imports.rules import Home
+from aliasing.runtime import notices
 
 
 class Assignments:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
-from aliasing import notices
 from aliasing.imports import frames
 from aliasing.imports.locate import LegacySpec, locate
 from aliasing.imports.rules import Gone, Home, Rules, Split
+from aliasing.runtime import notices
 
 
 class LostNames:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from aliasing import notices
 from aliasing.hook import HOOK
 from aliasing.imports import frames
 from aliasing.imports.aliased import AliasLoader
@@ -15,6 +14,7 @@ from aliasing.imports.assignments import Assignments
 from aliasing.imports.attributes import LostNames
 from aliasing.imports.locate import LegacySpec, locate
 from aliasing.imports.rules import Gone, Moved, Rules, Split
+from aliasing.runtime import notices
 
 
 class Finder:

@@ -9,10 +9,10 @@ import inspect
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from aliasing import notices
 from aliasing.plan.arguments import default_of
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Arguments, Change
+from aliasing.runtime import notices
 
 
 class Live:

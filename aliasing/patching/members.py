@@ -10,12 +10,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NoReturn
 
-from aliasing import notices
 from aliasing.patching.callees import carry_out, note_use
 from aliasing.patching.edits import Edits
 from aliasing.plan.arguments import Merger, default_of
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Arguments, Change
+from aliasing.runtime import notices
 
 #: The annotation of an old name that a class only shows.
 SHOWN: Any = Annotated[Any, "of another release"]

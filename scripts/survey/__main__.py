@@ -11,8 +11,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from aliasing.errors import CommandError
-from aliasing.survey.overrides import read_overrides
+from aliasing.tools.errors import CommandError
+from aliasing.tools.survey.overrides import read_overrides
 from scripts.survey.build import build
 
 OLDEST = "0.6.3"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from aliasing.errors import CommandError
-from aliasing.survey.overrides import Overrides
-from aliasing.survey.snapshot import ROOT, take_snapshot
+from aliasing.tools.errors import CommandError
+from aliasing.tools.survey.overrides import Overrides
+from aliasing.tools.survey.snapshot import ROOT, take_snapshot
 from scripts.survey.checkpoints import Checkpoints
 from scripts.survey.scan_cache import cached_scanner
 from scripts.survey.writing import write_catalog

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from aliasing import resolvers
 from aliasing.catalog.changed import BASE, CALL, FIELD, MEMBER, METHOD, PROBED, RENAMED, Changed
 from aliasing.catalog.history import BASES, History
 from aliasing.catalog.periods import Period, Place
 from aliasing.catalog.store import Catalog
+from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
 from scripts.survey.successors import NOT_RENAMED, Sources, on_the_same_subject, similar
 

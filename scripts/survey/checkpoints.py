@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aliasing.environment import cache_root
-from aliasing.storage import write_atomically
-from aliasing.survey.overrides import Overrides
-from aliasing.survey.timeline import Timeline
+from aliasing.runtime.storage import write_atomically
+from aliasing.tools.survey.overrides import Overrides
+from aliasing.tools.survey.timeline import Timeline
 from scripts.survey.scan_cache import our_code
 
 _KEPT = 4
@@ -21,7 +21,9 @@ class Checkpoints:
         self._overrides = overrides
         self._folder = Path(cache_root(), "checkpoints")
         # Each name is a hash of all that the timeline up to there depends on, so a stale one is never found.
-        digest = hashlib.sha256(our_code("survey/*.py", "source/*.py", "plan/signatures.py", "catalog/periods.py"))
+        digest = hashlib.sha256(
+            our_code("tools/survey/*.py", "source/*.py", "plan/signatures.py", "catalog/periods.py")
+        )
         digest.update(repr((overrides.ignored, sorted(overrides.imports))).encode())
         self._paths = []
         for version in versions:

@@ -14,7 +14,7 @@ import requests
 from packaging.version import Version
 
 from aliasing.environment import cache_root
-from aliasing.errors import CommandError
+from aliasing.tools.errors import CommandError
 
 _TIMEOUT_S = 180
 _INDEX_ERRORS = (requests.RequestException, pypi_simple.NoSuchProjectError, pypi_simple.UnsupportedContentTypeError)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from aliasing import changes, extras, resolvers
+from aliasing import changes, extras
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
+from aliasing.libraries import resolvers
 
 
 def format_homes(catalog: Catalog) -> Iterator[str]:

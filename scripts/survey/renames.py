@@ -8,10 +8,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
-from aliasing import resolvers
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Period, Place
 from aliasing.catalog.store import Catalog
+from aliasing.libraries import resolvers
 
 
 def doubtful(catalog: Catalog) -> dict[str, str]:

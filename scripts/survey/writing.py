@@ -9,10 +9,10 @@ from pathlib import Path
 from aliasing.catalog import periods as rows
 from aliasing.catalog.periods import Link
 from aliasing.catalog.store import Catalog
-from aliasing.storage import write_atomically
-from aliasing.survey.files import PER_FILE, SELECTOR, path_of
-from aliasing.survey.snapshot import Definition
-from aliasing.survey.timeline import Timeline
+from aliasing.runtime.storage import write_atomically
+from aliasing.tools.survey.files import PER_FILE, SELECTOR, path_of
+from aliasing.tools.survey.snapshot import Definition
+from aliasing.tools.survey.timeline import Timeline
 from scripts.survey.changed import format_changed
 from scripts.survey.history import format_history
 from scripts.survey.homes import format_homes

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import aliasing
-from aliasing.commands.doctor_conflicts import violations
-from aliasing.requirements import Installed
+from aliasing.runtime.requirements import Installed
+from aliasing.tools.commands.doctor_conflicts import violations
 
 
 def diagnose(venv, *prefix, **variables):

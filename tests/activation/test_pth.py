@@ -4,8 +4,8 @@ import errno
 import shutil
 import tempfile
 
-from aliasing.cli import main
-from aliasing.commands import pth
+from aliasing.tools.cli import main
+from aliasing.tools.commands import pth
 from tests.activation.test_start_up import IS_ACTIVE
 
 

@@ -4,14 +4,14 @@ import ast
 
 import pytest
 
-from aliasing import resolvers
-from aliasing.analysis.review import Reviewer
-from aliasing.analysis.stale_calls import stale_calls_in
 from aliasing.catalog.drift import Drift, Given, between, drift_of, first_misplaced
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
+from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
 from aliasing.source.shapes import signature_of
+from aliasing.tools.analysis.review import Reviewer
+from aliasing.tools.analysis.stale_calls import stale_calls_in
 
 OLD = "from vllm.utils import async_tensor_h2d as copy\n"
 SNAPSHOT = "from vllm.utils import MemorySnapshot\n"

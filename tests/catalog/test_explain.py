@@ -1,7 +1,7 @@
 import pytest
 
 from aliasing import changes
-from aliasing.cli import main
+from aliasing.tools.cli import main
 
 
 @pytest.mark.parametrize(

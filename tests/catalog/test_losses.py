@@ -1,6 +1,6 @@
-from aliasing import resolvers
 from aliasing.catalog.periods import Place
 from aliasing.catalog.rules import CatalogRules
+from aliasing.libraries import resolvers
 
 
 def test_the_index_says_what_the_lineages_do():

@@ -2,12 +2,12 @@
 
 import pytest
 
-from aliasing import resolvers
 from aliasing.catalog import learned
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import Place, header, parse_periods
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
+from aliasing.libraries import resolvers
 
 LINEAGES = """
 vllm.a

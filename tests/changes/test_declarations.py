@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from aliasing import adapting, changes, extras, resolvers
+from aliasing import adapting, changes, extras
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
+from aliasing.libraries import resolvers
 from aliasing.plan.calls import release_key
 from scripts import change_table
 from scripts.survey.homes import format_homes

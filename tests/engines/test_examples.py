@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from aliasing import resolvers
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
+from aliasing.libraries import resolvers
 from tests.engines.test_tools import tool
 from tests.support.engine import PROGRAMS
 from tests.support.examples import examples

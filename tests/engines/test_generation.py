@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
 
 

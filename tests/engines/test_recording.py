@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 from scripts import engines
 from tests.support.engine import DATA, EAGER, PROGRAMS
 

@@ -8,11 +8,12 @@ from unittest import mock
 
 import pytest
 
-from aliasing import LegacyWarning, notices
+from aliasing import LegacyWarning
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.targets import apply_changes
 from aliasing.patching.wrappers import wrap_method
 from aliasing.plan.change import Refused, Target
+from aliasing.runtime import notices
 
 
 def _known_size(size, given):

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from aliasing import environment, resolvers
-from aliasing.commands.doctor_packages import describe_packages
-from aliasing.written_for import Origins
+from aliasing import environment
+from aliasing.libraries import resolvers
+from aliasing.runtime.written_for import Origins
+from aliasing.tools.commands.doctor_packages import describe_packages
 
 RESOLVER = resolvers.for_release("0.32.0")
 

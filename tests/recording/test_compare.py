@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from aliasing.cli import main
-from aliasing.recording import file
+from aliasing.tools.cli import main
+from aliasing.tools.recording import file
 from tests.support.engine import DATA
 
 

@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from aliasing.recording import describe, file
+from aliasing.tools.recording import describe, file
 
 ADD = """
 import os
-from aliasing.recording.file import Recording
+from aliasing.tools.recording.file import Recording
 recording = Recording(os.environ["ALIASING_RECORD"])
 for _ in range(300):
     recording.add({"kind": "request", "text": "x" * 5000})

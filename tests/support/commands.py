@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 
 RELEASE = "0.35.0"
 

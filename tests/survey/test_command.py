@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from aliasing.errors import CommandError
-from aliasing.survey.files import read_periods, read_releases
+from aliasing.tools.errors import CommandError
+from aliasing.tools.survey.files import read_periods, read_releases
 from scripts.survey import scan_cache
 from scripts.survey.__main__ import main
 from scripts.survey.fetch import published_versions, source_tree

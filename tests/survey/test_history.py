@@ -4,14 +4,14 @@ import zlib
 
 import pytest
 
-from aliasing import resolvers
 from aliasing.catalog import learned
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place, format_periods
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
+from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
-from aliasing.survey.learn import learn
+from aliasing.tools.survey.learn import learn
 from tests.survey.bodies import function, klass
 
 IT = Place("vllm.a", "It")

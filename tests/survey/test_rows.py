@@ -3,9 +3,9 @@
 import pytest
 
 from aliasing.catalog.periods import Link, Period, Place, Release
-from aliasing.errors import CommandError
-from aliasing.survey.files import read_releases
-from aliasing.survey.overrides import read_overrides
+from aliasing.tools.errors import CommandError
+from aliasing.tools.survey.files import read_releases
+from aliasing.tools.survey.overrides import read_overrides
 from tests.survey.bodies import function, klass
 
 F, G, A = function("f"), function("g"), klass("A")

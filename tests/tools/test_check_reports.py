@@ -104,7 +104,7 @@ def test_without_the_extra(commands):
     program = """
 import sys
 sys.modules.update(rich=None, libcst=None)
-from aliasing.cli import main
+from aliasing.tools.cli import main
 statuses = [main([*command, "a.py", "--vllm", "latest"]) for command in (["check", "--json"], ["check"], ["fix"])]
 assert statuses == [0, 2, 2], statuses
 """

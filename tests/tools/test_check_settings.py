@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from aliasing.cli import main
+from aliasing.tools.cli import main
 from tests.support.commands import brief
 
 OLD = "from vllm.lora.models import LoRAModel\n"

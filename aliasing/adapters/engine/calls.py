@@ -6,11 +6,12 @@ import copy
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from aliasing import behaviours, notices
+from aliasing import behaviours
 from aliasing.changes import llm
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 
 def adapt_llm(found: Found, edits: Edits) -> None:

@@ -15,7 +15,7 @@ from aliasing.patching.callees import note_use
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments, Refused
-from aliasing.written_for import CURRENT, ORIGINS
+from aliasing.runtime.written_for import CURRENT, ORIGINS
 
 
 def same_tokenizer(request: Any, given: Arguments) -> Arguments:

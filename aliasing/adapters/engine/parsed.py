@@ -9,12 +9,13 @@ from typing import Any
 
 from vllm.engine.arg_utils import EngineArgs
 
-from aliasing import changes, notices
+from aliasing import changes
 from aliasing.changes import engine_args
 from aliasing.patching.members import LostAttribute
 from aliasing.plan.calls import Planner, release_key
 from aliasing.plan.change import Change
-from aliasing.written_for import ORIGINS, VARIABLE
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS, VARIABLE
 
 
 class Namespace(argparse.Namespace):

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 _CONFIGS = "vllm.transformers_utils.config"
 _OLD = ("rope_scaling", "rope_theta")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments, Refused
+from aliasing.runtime import notices
 
 
 def settle_arguments(found: Found, edits: Edits) -> None:

@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import Any, get_args
 
-from aliasing import notices
 from aliasing.changes import variables
 from aliasing.patching.callees import note_use, planner_for
 from aliasing.patching.edits import Edits, Found, UnknownShape
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.arguments import Conflict, Merger
 from aliasing.plan.change import Arguments, Change, Refused
+from aliasing.runtime import notices
 
 # All that vLLM's own __getattr__ refers to. One that does more is called, and not copied.
 _PLAIN_LOOKUP = {"environment_variables", "AttributeError", "__name__"}

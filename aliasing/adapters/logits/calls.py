@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from aliasing import notices
 from aliasing.adapters.logits import sampling_metadata
 from aliasing.adapters.logits.sampling_metadata import PARAMETER
 from aliasing.imports.locate import is_part_of
 from aliasing.patching.wrappers import Function, wraps
+from aliasing.runtime import notices
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import inspect
 from typing import Any, NoReturn
 
-from aliasing import notices
+from aliasing.runtime import notices
 
 PARAMETER = "sampling_metadata"
 

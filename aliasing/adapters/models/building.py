@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from aliasing import behaviours, eras, notices
+from aliasing import behaviours, eras
 from aliasing.changes import models
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
 from aliasing.patching.wrappers import Function, wrap_method, wraps
-from aliasing.written_for import Origin
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import Origin
 
 #: Of the file whose model is being built, with a count of its unnamed attention layers.
 _FILE: ContextVar[tuple[Origin, Iterator[int]] | None] = ContextVar("file", default=None)

@@ -11,12 +11,13 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, NoReturn
 
-from aliasing import behaviours, notices
+from aliasing import behaviours
 from aliasing.adapters.models import building, layers
 from aliasing.imports.locate import is_part_of
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 _OLD, _NEW = "get_input_embeddings", "embed_input_ids"
 _NO_CACHES = (None,) * 1024  # One for each layer.

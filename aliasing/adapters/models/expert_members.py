@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from aliasing import eras, notices
+from aliasing import eras
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 #: Marks experts that a runner holds.
 HELD = "_aliasing_is_held"

@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from aliasing import behaviours, eras, notices
+from aliasing import behaviours, eras
 from aliasing.changes import experts
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
-from aliasing.written_for import ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS
 
 _SWITCH = "reduce_results"
 _CHANGE = (

@@ -7,11 +7,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments, Derived
+from aliasing.runtime import notices
 
 
 def config_with(**parts: Any) -> Any:

@@ -6,11 +6,11 @@ import enum
 import importlib
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
+from aliasing.runtime import notices
 
 
 def _part(name: str) -> Any:

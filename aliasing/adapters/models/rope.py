@@ -12,10 +12,11 @@ from typing import Any
 
 from vllm.model_executor.layers import rotary_embedding
 
-from aliasing import environment, notices
+from aliasing import environment
 from aliasing.adapters.transformers import rope as rope_config
 from aliasing.patching.callees import accepted_keywords
 from aliasing.plan.change import Arguments, Derived
+from aliasing.runtime import notices
 
 # YaRN has since come to read these. The old function ignored them.
 _NEW_TO_YARN = ("attention_factor", "truncate", "mscale", "mscale_all_dim", "apply_yarn_scaling")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 _SKIPS = ("skip_prefixes", "skip_substrs")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 _NEW = "kv_cache_config"
 

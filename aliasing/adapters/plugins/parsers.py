@@ -6,12 +6,13 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from aliasing import behaviours, notices
+from aliasing import behaviours
 from aliasing.changes import plugins
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, wrap_method, wraps
-from aliasing.written_for import CURRENT
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import CURRENT
 
 
 def adapt_manager(found: Found, edits: Edits) -> None:

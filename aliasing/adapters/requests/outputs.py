@@ -7,11 +7,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from aliasing import notices
 from aliasing.changes.outputs import TIMES
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.plan.calls import release_key
-from aliasing.written_for import ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS
 
 
 @dataclasses.dataclass

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from aliasing import notices
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.patching import structs
 from aliasing.patching.edits import Edits, Found, NotNeeded
-from aliasing.written_for import ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.written_for import ORIGINS
 
 
 def adapt(found: Found, edits: Edits) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from aliasing import notices
 from aliasing.changes.pooling import TASKS, kept_aside
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
+from aliasing.runtime import notices
 
 
 def config(value: Any, given: Arguments) -> Arguments:

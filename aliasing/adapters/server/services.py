@@ -8,11 +8,11 @@ import importlib
 from importlib.util import find_spec
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
+from aliasing.runtime import notices
 
 _PLAIN = {"request_logger": None, "chat_template": None, "chat_template_content_format": "auto"}
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from huggingface_hub.errors import StrictDataclassFieldValidationError
 
-from aliasing import eras, notices
+from aliasing import eras
 from aliasing.adapters.transformers import fields, rope
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wraps
+from aliasing.runtime import notices
 
 
 def adapt(found: Found, edits: Edits) -> None:

@@ -7,9 +7,9 @@ import functools
 import os
 from typing import Any
 
-from aliasing import notices
 from aliasing.catalog.periods import header
 from aliasing.catalog.store import DATA
+from aliasing.runtime import notices
 
 #: As the first of a pair in place of a default: the attribute had the value of the second.
 SAME_AS = "="

@@ -10,9 +10,10 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from aliasing import eras, notices
+from aliasing import eras
 from aliasing.adapters.transformers import fields
 from aliasing.patching.edits import Edits, Found
+from aliasing.runtime import notices
 
 #: The settings that were never part of ``rope_scaling``.
 OWN_ATTRIBUTES = ("rope_theta", "partial_rotary_factor")

@@ -12,7 +12,7 @@ from aliasing import eras
 from aliasing.adapters.transformers import members
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
-from aliasing.written_for import package_of
+from aliasing.runtime.written_for import package_of
 
 
 class _Field(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 
 def take_base_layer_names(found: Found, edits: Edits) -> None:

@@ -16,7 +16,7 @@ import torch
 from aliasing.adapters.weights import experts, layouts
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import wraps
-from aliasing.written_for import CURRENT, ORIGINS
+from aliasing.runtime.written_for import CURRENT, ORIGINS
 
 _SAMPLES, _STEP = 512, 2_654_435_761  # A prime step does not fall in with any layout's blocks.
 _CONVERTS = re.compile("process_weights_after_loading|layerwise_reload|start_reload")

@@ -11,10 +11,10 @@ from concurrent.futures import Future
 from types import FunctionType
 from typing import Any
 
-from aliasing import notices
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.runtime import notices
 
 _STEPS = ("execute_model", "sample_tokens")
 _BLOCKING = "_aliasing_blocking"

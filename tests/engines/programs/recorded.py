@@ -13,7 +13,7 @@ from generations import PROMPT, SMALL, SMOL
 from serving import server
 from vllm import LLM, AsyncEngineArgs, AsyncLLMEngine, SamplingParams
 
-from aliasing.recording import file
+from aliasing.tools.recording import file
 
 QUESTIONS = ["The capital of France?", "Name three colours.", "What is 2 + 2?"]
 CHATS = [[{"role": "user", "content": each}] for each in QUESTIONS]

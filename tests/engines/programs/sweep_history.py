@@ -15,15 +15,17 @@ from collections import defaultdict
 
 import vllm.platforms
 
-from aliasing import LegacyWarning, changes, notices, resolvers
+from aliasing import LegacyWarning, changes
 from aliasing.catalog.changed import PROBED, entries
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.changes.defaults import LEFT_TO_THE_ENGINE, is_configuration
 from aliasing.guards.members import definer, is_record
+from aliasing.libraries import resolvers
 from aliasing.plan.derived import literal
-from aliasing.session import SESSION
-from aliasing.written_for import ORIGINS
+from aliasing.runtime import notices
+from aliasing.runtime.session import SESSION
+from aliasing.runtime.written_for import ORIGINS
 
 vllm.platforms.current_platform.device_type = vllm.platforms.current_platform.device_type or "cpu"
 vllm.platforms.Platform.device_type = "cpu"

@@ -10,11 +10,11 @@ import os
 import sys
 from types import FunctionType
 
-from aliasing import resolvers
 from aliasing.catalog.drift import drift_of
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import SUBMODULE, Place
-from aliasing.session import SESSION
+from aliasing.libraries import resolvers
+from aliasing.runtime.session import SESSION
 
 resolver = SESSION.resolver()
 unloadable = {}

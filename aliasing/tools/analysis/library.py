@@ -1,0 +1,253 @@
+"""What the target vLLM really has, and what the import hook would answer for the rest."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import os
+import re
+from typing import NamedTuple
+
+from aliasing import changes
+from aliasing.catalog.history import History
+from aliasing.catalog.messages import why_missing
+from aliasing.catalog.periods import DEFINED_KINDS, Place
+from aliasing.catalog.predecessors import has_predecessors, predecessor
+from aliasing.catalog.resolver import Resolution, Resolver
+from aliasing.catalog.trees import InstalledTree
+from aliasing.libraries.deriving import Deriver
+from aliasing.source.files import Unreadable, read_source
+from aliasing.source.scopes import Binding, Scope
+from aliasing.tools.analysis.findings import Outcome
+from aliasing.tools.errors import CommandError
+
+_COMPILED = re.compile(r"vllm\.(_\w*C\w*|cumem_allocator|spinloop|vllm_flash_attn|third_party)(\.|$)")
+_EVERY_MODULE_HAS = frozenset({*dir(ast.Module), "__name__", "__file__", "__path__", "__spec__", "__package__"})
+
+
+class Step(NamedTuple):
+    """The outcome of importing a module, or of asking one for a name."""
+
+    target: Place | None  # what is given. A module goes by the name that was used, which decides what it serves.
+    outcome: Outcome | None = None  # None if vLLM has it just so
+    home: Place | None = None  # where to get the same without aliasing, if there is such a place
+
+
+class Library:
+    def __init__(self, resolver: Resolver, written_for: str = "") -> None:
+        self.written_for = written_for
+        self.resolver = resolver
+        self.history = History(resolver)
+        self._is_later = resolver.is_before(written_for)
+        self.deriver = Deriver(self.history)
+        self.version = resolver.tree.version
+        self.installed = resolver.tree if isinstance(resolver.tree, InstalledTree) else None
+        self._scopes: dict[str, Scope | None] = {}
+        self._modules: dict[str, Step] = {}
+        self._attributes: dict[Place, Step] = {}
+        self.identity = functools.cache(self._identity)
+
+    # What is really there.
+
+    def has_module(self, module: str) -> bool:
+        return self.resolver.tree.has(Place(module)) or self._is_compiled(module)
+
+    def _is_compiled(self, module: str) -> bool:
+        """Such a module is there on the hardware that it is for, and no source or catalog shows it."""
+        return bool(_COMPILED.match(module)) and not self.resolver.catalog.periods(Place(module))
+
+    def is_package(self, module: str) -> bool:
+        if self.installed:
+            path = self.installed.source(module)
+            return (
+                path.endswith("__init__.py")
+                if path
+                else os.path.isdir(os.path.join(self.installed.directory, *module.split(".")[1:]))
+            )
+        return any(period.kind == "package" for period in self.resolver.in_force(Place(module)))
+
+    def scope(self, module: str) -> Scope | None:
+        """None for a module with no source: a folder, an extension, or any where vLLM is not installed."""
+        if module not in self._scopes:
+            path = self.installed and self.installed.source(module)
+            try:
+                self._scopes[module] = Scope.of_file(read_source(path), module) if path else None
+            except Unreadable as error:
+                raise CommandError(f"vLLM's own {path} {error}") from error
+        return self._scopes[module]
+
+    def binds(self, place: Place) -> bool:
+        """Whether the module has the name at run time, in which case the hook is never asked."""
+        if place.name in _EVERY_MODULE_HAS or self._is_compiled(place.module):
+            return True
+        if not self.installed:
+            return self.resolver.tree.has(place)
+        scope = self.scope(place.module)
+        if scope is None:  # The names of an extension cannot be read.
+            return self.has_module(place.module) and not self.is_package(place.module)
+        return bool(self.bindings(place) or self.star_source(place) or place.name in self.lazy(place.module))
+
+    def bindings(self, place: Place) -> list[Binding]:
+        scope = self.scope(place.module)
+        return scope.running(place.name) if scope else []
+
+    def star_source(self, place: Place, seen: tuple[str, ...] = ()) -> Place | None:
+        """The place from which a star import brings the name."""
+        scope = self.scope(place.module)
+        for star in reversed(scope.stars) if scope and place.module not in seen else ():
+            source = Place(self.absolute(place.module, star.level, star.module or ""), place.name)
+            is_there = is_vllm(source.module) and (
+                self.bindings(source) or self.star_source(source, (*seen, place.module))
+            )
+            if is_there and self.is_exported(source):
+                return source
+        return None
+
+    def exports(self, module: str) -> list[str] | None:
+        return scope.exports if (scope := self.scope(module)) else None
+
+    def is_exported(self, place: Place) -> bool:
+        exports = self.exports(place.module)
+        return not place.name.startswith("_") if exports is None else place.name in exports
+
+    def lazy(self, module: str) -> dict[str, list[str]]:
+        return scope.lazy if (scope := self.scope(module)) else {}
+
+    def absolute(self, module: str, level: int, dotted: str) -> str:
+        """What an import in ``module`` asks for."""
+        parts = module.split(".")
+        package = parts[: len(parts) - level + self.is_package(module)] if level else []
+        return ".".join(filter(None, [*package, dotted]))
+
+    # What the catalog knows.
+
+    def kinds(self, place: Place) -> list[str]:
+        """What the name has stood for, oldest first: a class, a function or a value."""
+        resolver = self.resolver
+        lineages = [resolver.lineage(row) for row in resolver.catalog.periods(place) if resolver.has_begun(row)]
+        rows = (row for lineage in lineages if lineage[-1] == lineages[-1][-1] for row in lineage)
+        return [row.kind for row in rows if row.kind in DEFINED_KINDS and resolver.has_begun(row)]
+
+    def was_class(self, function: Place) -> bool:
+        """Whether the function took the place of a class in its own module."""
+        rows = (row for row in self.resolver.catalog.block(function.module) if row.kind == "class")
+        return any(self.resolver.lineage(row)[-1].place == self.identity(function) for row in rows)
+
+    def _identity(self, place: Place) -> Place:
+        """One place for all the names that a definition has had."""
+        rows = self.resolver.catalog.periods(place)
+        row = next(filter(self.resolver.has_begun, reversed(rows)), rows[0] if rows else None)
+        return self.resolver.lineage(row)[-1].place if row else place
+
+    # What the hook would do.
+
+    def module(self, module: str) -> Step:
+        if module not in self._modules:
+            self._modules[module] = self._module(module)
+        return self._modules[module]
+
+    def attribute(self, module: str, name: str) -> Step:
+        place = Place(module, name)
+        if place not in self._attributes:
+            self._attributes[place] = self._attribute(place)
+        return self._attributes[place]
+
+    def _module(self, module: str) -> Step:
+        place = Place(module)
+        if self.has_module(module):
+            return Step(place, None, place)
+        answer = self.resolver.resolve(place)
+        parent, _, child = module.rpartition(".")
+        above = self.module(parent) if parent else Step(None)
+        home = answer.home
+        if home is None and above.outcome and above.home and self.has_module(f"{above.home.module}.{child}"):
+            home = Place(f"{above.home.module}.{child}")
+        if above.target is None and above.outcome and (answer.is_served or not answer.lineage):
+            return Step(None, above.outcome._replace(name=module))
+        if home is None and not answer.is_served:
+            if self._is_later and has_predecessors(self.resolver, module, self.written_for):
+                message = f"{module} is of a later release; its names are served by their predecessors."
+                return Step(place, Outcome(module, "adapted", message, error=ModuleNotFoundError))
+            return self._missing(answer, ModuleNotFoundError)
+        where = f"is now {home}" if home else "was split up"
+        message = f"{module} {where}{_since(answer)}."
+        return Step(place, Outcome(module, "served", message, home and str(home), error=ModuleNotFoundError), home)
+
+    def _attribute(self, place: Place) -> Step:
+        module, name = place
+        outer = self.module(module)
+        if outer.target is None:
+            assert outer.outcome is not None
+            answer = self.resolver.resolve(place)
+            if answer.lineage and not answer.is_served:
+                return self._missing(answer, ModuleNotFoundError)
+            return Step(None, outer.outcome._replace(name=str(place), new=answer.home and str(answer.home)))
+        error = ModuleNotFoundError if outer.outcome else ImportError
+        real = outer.home and outer.home.module
+        if real and self.binds(Place(real, name)):
+            home = Place(real, name)
+            return self._served(self.resolver.resolve(place), home, error) if outer.outcome else Step(home, None, home)
+        if name in _EVERY_MODULE_HAS:
+            return Step(None)
+        child = f"{module}.{name}"
+        if real and self.has_module(f"{real}.{name}"):
+            return self.module(child)
+        answers = [self.resolver.resolve(Place(known_as, name)) for known_as in dict.fromkeys([real or module, module])]
+        for answer in answers:
+            if answer.is_served and answer.home and self._can_fetch(answer.home):
+                return self._served(answer._replace(place=place), answer.home, error)
+        if self._is_later and (earlier := predecessor(self.resolver, place, self.written_for)):
+            message = f"{place} is of a later release; vLLM {self.version} has it as {earlier}."
+            return Step(earlier, Outcome(str(place), "adapted", message, str(earlier), error=error))
+        step = self.module(child)
+        if step.target is None and not (self.resolver.catalog.periods(Place(child)) and not answers[-1].lineage):
+            return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), ImportError, place)
+        return step._replace(
+            outcome=step.outcome and step.outcome._replace(error=error if step.target else ImportError)
+        )
+
+    def _can_fetch(self, home: Place) -> bool:
+        if not is_vllm(home.module):
+            return True
+        if not home.name:
+            return self.module(home.module).target is not None
+        return self.binds(home) or self.has_module(f"{home.module}.{home.name}")
+
+    def _served(self, answer: Resolution, home: Place, error: type[Exception]) -> Step:
+        name = str(answer.place)
+        if answer.status == "adapted" and home == answer.home:
+            message = f"{name} is gone{_since(answer)}, and aliasing serves a stand-in."
+            new = _successors().get(str(home), "")
+            return Step(home, Outcome(name, "adapted", message, new or None, error=error))
+        outcome = Outcome(name, "served", f"{name} is now {home}{_since(answer)}.", str(home), error=error)
+        return Step(home, outcome, home if home.name or not is_vllm(home.module) else self.module(home.module).home)
+
+    def _missing(self, answer: Resolution, error: type[Exception], place: Place | None = None) -> Step:
+        name = str(place or answer.place)
+        later = self.resolver.catalog.periods(answer.place)
+        if answer.status in ("removed", "unknown") and answer.lineage:
+            message = why_missing(answer, self.resolver)
+        elif answer.lineage:
+            message = f"{name} should be {answer.home}, which vLLM {self.version} does not define at run time."
+        elif later:
+            message = f"{name} is not in vLLM {self.version}; it came in {later[0].first}."
+        elif self.installed:
+            message = f"{name} is not in vLLM {self.version}, or in any release in the catalog."
+        else:
+            message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
+        status = "removed" if answer.status == "removed" else "unknown"
+        return Step(None, Outcome(name, status, message, fails=True, error=error))  # type: ignore[arg-type]
+
+
+@functools.cache
+def _successors() -> dict[str, str]:
+    """By the place of a stand-in."""
+    return {f"aliasing.adapters.{each.adapter}": each.new for each in changes.all_changes() if each.form == "name"}
+
+
+def is_vllm(module: str) -> bool:
+    return module.partition(".")[0] == "vllm"
+
+
+def _since(answer: Resolution) -> str:
+    return f" (last there in {answer.lineage[0].last})" if answer.lineage and answer.lineage[0].last else ""
