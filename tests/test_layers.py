@@ -18,7 +18,7 @@ LAYERS = [
     {"libraries.deriving"},
     {"libraries.resolvers", "extras", "transformers5"},
     {"adapters", "tools.survey"},
-    {"eras", "behaviours"},
+    {"eras", "behaviours", "runtime.dating"},
     {"changes", "source", "runtime.written_for"},
     {"catalog", "patching"},
     {"imports", "plan"},

@@ -1,0 +1,68 @@
+"""Keeps results on disk between processes. A missing, stale, damaged or unwritable cache only costs time.
+
+A file is a header line, the CRC-32 of the rest in four bytes, and then a key and a value in ``marshal``'s format.
+"""
+
+import marshal
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from typing import TypeVar
+
+from aliasing import environment
+
+_HEADER = b"# aliasing dating, format 1\n"
+_CHECKSUM_SIZE = 4
+
+Value = TypeVar("Value")
+
+
+def cached(name: str, key: object, compute: Callable[[], Value]) -> Value:
+    """What ``compute`` gives, or gave for an equal key. Both hold only built-in types. A name keeps one value."""
+    file_name = f"{checksum(os.fsencode(name)):08x}.{sys.implementation.cache_tag}"
+    path = os.path.join(environment.cache_root(), "dating", file_name)
+    value: Value
+    if body := _read(path):
+        stored_name, stored_key, value = marshal.loads(body)
+        if (stored_name, stored_key) == (name, key):
+            return value
+    value = compute()
+    _write(path, marshal.dumps((name, key, value)))  # type: ignore[arg-type]
+    return value
+
+
+def checksum(content: bytes) -> int:
+    return zlib.crc32(content)
+
+
+def stamp(path: str) -> tuple[int, int]:
+    """Changes when the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return 0, 0
+    return status.st_mtime_ns, status.st_size
+
+
+def _head(body: bytes) -> bytes:
+    return _HEADER + checksum(body).to_bytes(_CHECKSUM_SIZE, "big")
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            head, body = file.read(len(_HEADER) + _CHECKSUM_SIZE), file.read()
+    except OSError:
+        return b""
+    return body if head == _head(body) else b""
+
+
+def _write(path: str, body: bytes) -> None:
+    """In place, with no lock: a reader that meets a half-written file sees a wrong checksum, and does without."""
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(_head(body) + body)
+    except OSError:
+        return
