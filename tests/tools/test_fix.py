@@ -42,6 +42,61 @@ def test_left_alone(commands, code):
     assert commands.fixed(code) == code
 
 
+HEAD = "from vllm import LLM, EngineArgs, SamplingParams\nfrom vllm.config import CompilationConfig\n"
+GUIDED = "from vllm.sampling_params import GuidedDecodingParams\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("EngineArgs(num_speculative_tokens=count)", "known only at run time"),
+        ("EngineArgs(worker_use_ray=flag)", "known only at run time"),
+        ("EngineArgs(swap_space=options.pop('swap'))", "may have an effect"),
+        ("EngineArgs(swap_space=4, task=task)", "the call's task has to stay"),
+        ("CompilationConfig(capture_sizes=sizes)", "known only at run time"),
+        ("p = SamplingParams(best_of=1)\np.best_of", "as an attribute"),
+        ("SamplingParams(guided_decoding=g, **more)", "cannot be seen"),
+        ("class Own(EngineArgs): ...\nOwn(swap_space=4)", "may not be vLLM's own"),
+        ("def f(config: CompilationConfig):\n    return config.level", "may be of another class"),
+        ("c = CompilationConfig()\nc.level = 3\nother.level", "another use of level"),
+        ("own = {'level': 3}\nLLM('m', compilation_config=own)\nown['level']", "more than an argument"),
+        ("train(compilation_config={'level': 3})  # vllm", "more than an argument"),
+        ("LLM('m', compilation_config={'level': 3, **more})", "may also have mode"),
+        (f"{GUIDED}GuidedDecodingParams(json=schema)", "may give only None"),
+        (f"{GUIDED}make = GuidedDecodingParams", "line 4 uses the stand-in"),
+    ],
+)
+def test_what_cannot_be_shown_equal_is_left_with_the_reason(commands, code, reason):
+    commands.write({"a.py": HEAD + code})
+    done = commands.run("fix", "a.py")
+    assert (done.status, (commands.path / "a.py").read_text()) == (1, HEAD + code)
+    assert reason in done.out
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("LLM('m', seed=None)", "LLM('m', seed=0)"),
+        ("LLM('m', swap_space=args.swap, seed=1)", "LLM('m', seed=1)"),
+        ("LLM('m', num_speculative_tokens=3)", "LLM('m', speculative_config={\"num_speculative_tokens\": 3})"),
+        ("LLM('m', compilation_config=dict(level=3))", "LLM('m', compilation_config=dict(mode=3))"),
+        ("own = {'level': 3}\nLLM('m', compilation_config=own)", "own = {'mode': 3}\nLLM('m', compilation_config=own)"),
+        ("c = CompilationConfig()\nc.level = c.level", "c = CompilationConfig()\nc.mode = c.mode"),
+        (
+            f"{GUIDED}GuidedDecodingParams(regex='a')",
+            GUIDED.replace("import", "import StructuredOutputsParams as") + "GuidedDecodingParams(regex='a')",
+        ),
+    ],
+)
+def test_what_is_equal_is_rewritten(commands, before, after):
+    assert commands.fixed(HEAD + before) == HEAD + after
+
+
+def test_a_subclass_keeps_its_own_field(commands):
+    code = f"{HEAD}@dataclass\nclass Own(EngineArgs):\n    swap_space: int = 4\nOwn(swap_space=8).swap_space"
+    assert commands.findings(code) == [] and commands.fixed(code) == code
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -8,20 +8,18 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from aliasing.catalog.periods import Place
+from aliasing.changes import engine_args
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe
 from aliasing.plan.signatures import Signature
 from aliasing.source.scopes import Function, Scope, statements
 from aliasing.source.shapes import ClassShape, class_shape, constructor, has_decorator, signature_of
-from aliasing.tools.analysis import declared, logits, replacements
+from aliasing.tools.analysis import declared, logits
 from aliasing.tools.analysis.declared import Declared, Described, value_of
 from aliasing.tools.analysis.findings import Outcome
 from aliasing.tools.analysis.guards import Spans
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
-
-#: A use of an old form: where, what becomes of it, and what to write, as in ``Use``, if that is all there is to do.
-Found = tuple[ast.expr | ast.keyword, Outcome, str | Mapping[str, str] | None]
 
 _MOST_SHOWN = 30  # parameters
 
@@ -45,10 +43,33 @@ class Callee(NamedTuple):
     changes: list[Change]
     unbound: int  # 1 if the first argument is ``self``
     ever: list[Change]  # with the declarations that this vLLM has yet to make
+    is_direct: bool = True  # False if a class of the user's inherits it
 
     @property
     def name(self) -> str:
         return ".".join(filter(None, [self.place.name, self.method]))
+
+
+class Found(NamedTuple):
+    """A use of an old form in a call."""
+
+    node: ast.expr | ast.keyword
+    outcome: Outcome
+    change: Change | None  # None for a call that does not fit the signature
+
+
+class Planned(NamedTuple):
+    """A call into vLLM, and what the run time would make of it."""
+
+    call: ast.Call
+    callee: Callee
+    plan: Plan
+    given: Mapping[str, Any]  # the arguments, by name
+    moved: Mapping[ast.AST, str]  # positional arguments that have another place now, each with its name
+    restored: Mapping[str, Any]  # the defaults of the code's own release, where they have changed
+    is_complete: bool  # False if ``*`` or ``**`` may bring further arguments
+    found: list[Found]
+    doubt: str = ""  # why something else may be called
 
 
 def arguments_of(call: ast.Call, scope: Scope) -> Arguments:
@@ -167,7 +188,16 @@ class Calls:
         others = (
             each for path in paths for each in self._evaluator.at(self._evaluator.library.attribute(*path).target)
         )
-        return next((_passing_on(callee, other) for other in map(self.callee, others) if other), callee)
+        callee = next((_passing_on(callee, other) for other in map(self.callee, others) if other), callee)
+        if any(each.target.path == engine_args.PATH for each in callee.ever):
+            # The engine hands its arguments on to the configuration classes, which no longer take some values.
+            values = [each for each in self._declared.values if each.name in callee.signature.names]
+            callee = callee._replace(changes=callee.changes + values)
+        if own:  # A field of the user's own hides the declaration on vLLM's field of that name.
+            fields = {name for cls in own for name in self._shape(cls).members}
+            changes = [each for each in callee.changes if each.name not in fields]
+            callee = callee._replace(changes=changes, is_direct=False)
+        return callee
 
     def _base(self, cls: Definition | Foreign | None) -> ClassShape | str:
         if isinstance(cls, Definition) and cls.node:
@@ -194,57 +224,53 @@ class Calls:
         lacked = [each for each in lacked if each.name in values]
         return [each for each in lacked if signature.takes_keywords or each.new or each.is_harmless(values[each.name])]
 
-    def uses(self, callee: Callee, arguments: Arguments) -> Iterator[Found]:
-        if callee.method == logits.METHOD:  # Those are known by their name alone.
-            return
-        call, nodes = arguments.call, {keyword.name: keyword.node for keyword in arguments.keywords}
+    def plan(self, callee: Callee, arguments: Arguments) -> Planned:
+        call = arguments.call
+        nodes: dict[str, ast.expr | ast.keyword] = {keyword.name: keyword.node for keyword in arguments.keywords}
         written = list(takewhile(lambda given: not isinstance(given, ast.Starred), call.args))
         is_complete = arguments.is_complete and written == call.args
-        positional = written[callee.unbound :]
-        signature = callee.signature
+        positional, signature = written[callee.unbound :], callee.signature
         values = {keyword.name: value_of(keyword.value) for keyword in arguments.keywords}
+        found: list[Found] = []
+        moved: dict[ast.AST, str] = {}
         if recipe := self._recipe(callee, len(positional), list(values), is_complete):
-            moved = dict(zip(recipe.names, positional[recipe.kept :], strict=True))
-            yield from _restored(recipe, call, moved, written == call.args)
-            values |= {name: value_of(node) for name, node in moved.items()} | recipe.defaults
-            positional, nodes = positional[: recipe.kept], {**moved, **nodes}  # type: ignore[dict-item]
+            named = dict(zip(recipe.names, positional[recipe.kept :], strict=True))
+            found += _restored(recipe, call, named)
+            values |= {name: value_of(node) for name, node in named.items()} | recipe.defaults
+            positional, nodes = positional[: recipe.kept], {**named, **nodes}
+            moved = {node: name for name, node in named.items()}
         planner = Planner(Described(signature), [*self._derived(callee, values), *callee.changes])
         plan = planner.plan(tuple(map(value_of, positional)), values, is_complete)
-
-        given = {**dict(zip(signature.positional, map(value_of, positional), strict=False)), **values}
+        restored = recipe.defaults if recipe else {}
         for step in plan.steps:
             change = step.change
-            if change.form == "added" and not is_complete:
-                continue
-            if change.form != "keyword" or change.name in nodes or step.refusal:
-                node = nodes.get(change.name, call)
-                # A value that did nothing is dropped, and need not be one that the new keyword accepts.
-                is_rename = change.is_rename and change.new not in planner.lost and not step.is_harmless
-                is_rename &= node in call.keywords
-                rename = change.new if is_rename and _is_free(change, signature, arguments, planner) else None
-                is_written = isinstance(node, ast.keyword) and node in call.keywords and is_complete
-                spelled = replacements.of(step, node, callee.place.name, given) if is_written and not rename else None
-                yield node, declared.outcome_of(step), rename or spelled
+            is_shown = change.name in nodes or (change.form != "keyword" and change.name not in restored)
+            if (is_shown or step.refusal) and (change.form != "added" or is_complete):
+                found.append(Found(nodes.get(change.name, call), declared.outcome_of(step), change))
         note = next((change for change in callee.changes if change.form == "position" and not change.order), None)
         if note and len(positional) > note.stable and not self._library.written_for:
-            yield positional[note.stable], declared.accepted(note), None
+            found.append(Found(positional[note.stable], declared.accepted(note), note))
         if not signature.is_wrapped and not plan.refusal:
             for name, problem in _misfits(signature, plan, is_complete):
-                message = f"In vLLM {self._evaluator.library.version}, {callee.name} {problem}."
-                label = f"{callee.place.module}:{callee.name}{f'({name}=)' if name else ''}"
-                now = f"{callee.name}{signature}" if len(signature.names) < _MOST_SHOWN else None
-                yield nodes.get(name, call), Outcome(label, "changed", message, now, fails=True, error=TypeError), None
+                found.append(Found(nodes.get(name, call), self._misfit(callee, name, problem), None))
+        given = {**dict(zip(signature.positional, map(value_of, positional), strict=False)), **values}
+        is_logits = callee.method == logits.METHOD  # Those calls are known by their name alone.
+        return Planned(call, callee, plan, given, moved, restored, is_complete, [] if is_logits else found)
+
+    def _misfit(self, callee: Callee, keyword: str, problem: str) -> Outcome:
+        message = f"In vLLM {self._library.version}, {callee.name} {problem}."
+        label = f"{callee.place.module}:{callee.name}{f'({keyword}=)' if keyword else ''}"
+        now = f"{callee.name}{callee.signature}" if len(callee.signature.names) < _MOST_SHOWN else None
+        return Outcome(label, "changed", message, now, fails=True, error=TypeError)
 
 
-def _restored(recipe: Recipe, call: ast.Call, moved: dict[str, ast.expr], is_fixable: bool) -> Iterator[Found]:
+def _restored(recipe: Recipe, call: ast.Call, named: dict[str, ast.expr]) -> Iterator[Found]:
     for change in (step.change for step in recipe.steps):
         outcome = declared.accepted(change)
-        if change.form == "default":
-            yield call, outcome, f"{change.name}={recipe.defaults[change.name]!r}"
-        elif change.form == "position" and change.action == "translate":
-            yield from ((node, outcome, name if is_fixable else None) for name, node in moved.items())
+        if change.form == "position" and change.action == "translate":
+            yield from (Found(node, outcome, change) for node in named.values())
         else:
-            yield call, outcome._replace(fails=change.action == "note" and change.form == "result"), None
+            yield Found(call, outcome._replace(fails=change.action == "note" and change.form == "result"), change)
 
 
 def changed_defaults(callee: Callee, arguments: Arguments) -> list[Change]:
@@ -269,12 +295,3 @@ def _misfits(signature: Signature, plan: Plan, is_complete: bool) -> list[tuple[
     is_complete = is_complete and all(step.is_certain and not step.change.by_hook for step in plan.steps)
     problem = signature.misfit(len(plan.args), plan.kwargs, is_complete)
     return [(name, f"takes no {name}") for name in unknown] or [("", problem)] * bool(problem)
-
-
-def _is_free(rename: Change, signature: Signature, arguments: Arguments, planner: Planner) -> bool:
-    """Whether nothing else in the call is seen to give the keyword's successor."""
-    others = [keyword.name for keyword in arguments.keywords if keyword.name != rename.name]
-    rivals = [planner.lost[name].new for name in others if name in planner.lost]
-    args = arguments.call.args
-    is_starred = any(isinstance(given, ast.Starred) for given in args)
-    return not is_starred and rename.new not in [*others, *rivals, *signature.positional[: len(args)]]

@@ -29,6 +29,8 @@ class Declared:
         for target in changes.targets():
             self._targets.setdefault(self._key(Place.parse(target.path)), []).append(target)
         self._made = self._library.resolver.is_after
+        #: The keywords that are still there, and no longer take some values.
+        self.values = [each for each in changes.all_changes() if each.form == "value" and self._made(each.last)]
         #: What needs no receiver to be known by: the variables, and the renamed methods of a model.
         self.variables, self.overrides = (
             {

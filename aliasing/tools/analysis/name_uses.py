@@ -6,7 +6,6 @@ import ast
 from typing import NamedTuple
 
 from aliasing.catalog.periods import Place
-from aliasing.plan.change import Change
 from aliasing.source.files import Source
 from aliasing.source.scopes import Function, Import, Scope
 from aliasing.source.shapes import is_dotted_name
@@ -19,6 +18,7 @@ from aliasing.tools.analysis.values import (
     Instance,
     Module,
     Value,
+    is_certain,
     is_class,
 )
 
@@ -133,7 +133,7 @@ class NameUses(Traversal):
         for owner in _receivers(owners):
             change = members.change(owner, name)
             outcome = declared.read(change) if change else members.vanished(owner, name, "", AttributeError)
-            self._add(node, outcome, _new_name(change, node, owners))
+            self._add(node, outcome, change, is_sure=_is_sure(owners))
 
     # Assignments.
 
@@ -196,7 +196,7 @@ class NameUses(Traversal):
             self._add(node, self._context.names.member_of_function(each, name))
         for owner in _receivers(owners):
             if change := members.change(owner, name):
-                self._add(node, self._context.declared.assigned(change, value), _new_name(change, node, owners))
+                self._add(node, self._context.declared.assigned(change, value), change, is_sure=_is_sure(owners))
             else:
                 self._add(node, members.patch(owner, name, values, value))
 
@@ -225,8 +225,8 @@ class NameUses(Traversal):
                 self._add(node, declared.exported(change, self._evaluator.text(value, self._scope)))
 
 
-def _new_name(change: Change | None, node: ast.expr, owners: list[Value]) -> str | None:
-    return change.new if change and change.is_rename and isinstance(node, ast.Attribute) and len(owners) == 1 else None
+def _is_sure(owners: list[Value]) -> bool:
+    return len(owners) == 1 and is_certain(owners[0])
 
 
 def _receivers(values: list[Value]) -> list[Definition | Instance]:

@@ -46,22 +46,24 @@ class TextUses(NameUses):
     def visit_Subscript(self, node: ast.Subscript) -> None:
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Store) and isinstance(node.slice, ast.Constant):
-            self._key(last_name(node.value), node.slice, str(node.slice.value))
+            self._key(last_name(node.value), node.slice, str(node.slice.value), None)
 
-    def _keys(self, holder: str, node: ast.AST | None) -> None:
-        if isinstance(node, ast.Name) and holder in settings.HOLDERS:
-            for binding in self._scope.find(node.id):
-                self._keys(holder, binding.node if not isinstance(binding.node, ast.Name) else None)
-        elif isinstance(node, ast.Dict) and (not holder or holder in settings.HOLDERS):
-            for key in (key for key in node.keys if isinstance(key, ast.Constant)):
-                self._key(holder, key, str(key.value))
-        elif isinstance(node, ast.Call) and last_name(node) == "dict":
-            for keyword in node.keywords:
-                self._key(holder, keyword, keyword.arg or "")
+    def _keys(self, option: str, holder: ast.AST | None) -> None:
+        """``holder`` is the value of a keyword or a key named ``option``."""
+        mappings = [holder]
+        if isinstance(holder, ast.Name) and option in settings.HOLDERS:
+            mappings = [binding.node for binding in self._scope.find(holder.id)]
+        for node in mappings:
+            if isinstance(node, ast.Dict) and (not option or option in settings.HOLDERS):
+                for key in (key for key in node.keys if isinstance(key, ast.Constant)):
+                    self._key(option, key, str(key.value), holder)
+            elif isinstance(node, ast.Call) and last_name(node) == "dict":
+                for keyword in node.keywords:
+                    self._key(option, keyword, keyword.arg or "", holder)
 
-    def _key(self, holder: str, node: ast.Constant | ast.keyword, key: str) -> None:
-        if change := settings.of_key(holder, key, self._library.resolver):
-            self._add(node, declared.accepted(change)._replace(error=None), change.new if change.is_rename else None)
+    def _key(self, option: str, node: ast.Constant | ast.keyword, key: str, holder: ast.AST | None) -> None:
+        if change := settings.of_key(option, key, self._library.resolver):
+            self._add(node, declared.accepted(change)._replace(error=None), change, holder=holder)
 
     def of_call(self, node: ast.Call) -> None:
         name = last_name(node)

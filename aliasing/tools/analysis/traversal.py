@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
+from aliasing.plan.change import Change
 from aliasing.source.files import Source
 from aliasing.source.scopes import Function, Scope, last_name, statements, typing_branch
 from aliasing.tools.analysis import guards, logits
@@ -39,9 +40,10 @@ class Use(NamedTuple):
     node: Located
     outcome: Outcome
     guarded: bool
-    #: A keyword's new name; the keyword for a positional argument; or, for a call, an argument to add.
-    #: Or what takes a keyword's place, as source code by the paths of ``Convert``: nothing, to remove it.
-    rename: str | Mapping[str, str] | None = None
+    scope: Scope
+    change: Change | None = None  # the declaration on an attribute or on a key
+    is_sure: bool = False  # of an attribute: whether its object is seen to be built as that class
+    holder: ast.AST | None = None  # of a key: the expression by which its dict is passed
 
 
 class Context:
@@ -109,9 +111,9 @@ class Traversal(ast.NodeVisitor):
         own = next((each for each in simple if each.lineno <= node.lineno <= (each.end_lineno or 0)), None)
         return bool(own and IGNORE.search(lines[own.lineno - 1]) and "(" in lines[own.lineno - 1])
 
-    def _add(self, node: Located, outcome: Outcome | None, rename: str | Mapping[str, str] | None = None) -> None:
+    def _add(self, node: Located, outcome: Outcome | None, change: Change | None = None, **more: Any) -> None:
         if outcome is not None:
-            self.uses.append(Use(node, outcome, self._guard.covers(outcome.error), rename))
+            self.uses.append(Use(node, outcome, self._guard.covers(outcome.error), self._scope, change, **more))
 
     def _values(self, node: ast.AST | None) -> list[Value]:
         return self._evaluator.evaluate(node, self._scope)

@@ -48,6 +48,7 @@ class Instance:
     cls: Definition
     is_super: bool = False
     is_interface: bool = False  # known only by an annotation that names an abstract class; it is of some subclass
+    is_annotated: bool = False  # known only by an annotation of the user's, which nothing enforces
 
 
 @dataclass(frozen=True)
@@ -252,7 +253,7 @@ class Evaluator:
                 )
         values = self.evaluate(annotation, scope)
         classes = [value if isinstance(value, Definition) and is_class(value) else None for value in values]
-        return [cls and Instance(cls, is_interface=_is_abstract(cls)) for cls in classes]
+        return [cls and Instance(cls, is_interface=_is_abstract(cls), is_annotated=not scope.module) for cls in classes]
 
     def _call(self, callee: Value, call: ast.Call, scope: Scope) -> list[Value]:
         match callee:
@@ -334,6 +335,18 @@ class Evaluator:
 
 def is_class(value: Value) -> bool:
     return isinstance(value, Definition) and value.kind == "class"
+
+
+def is_certain(value: Value) -> bool:
+    """Whether it is vLLM's own function, class or object, with no class of the user's in between."""
+    match value:
+        case Member():
+            return is_certain(value.receiver)
+        case Instance(is_super=True):
+            return isinstance(value.cls.node, ast.ClassDef) and len(value.cls.node.bases) == 1
+        case Instance():
+            return not value.is_annotated and is_certain(value.cls)
+    return isinstance(value, Definition) and value.place is not None
 
 
 def _is_abstract(cls: Definition) -> bool:

@@ -11,7 +11,7 @@ from aliasing.source.files import Source
 from aliasing.source.scopes import Function, last_name, statements
 from aliasing.source.shapes import is_dotted_name
 from aliasing.tools.analysis import declared, logits, plugins
-from aliasing.tools.analysis.calls import arguments_of, changed_defaults
+from aliasing.tools.analysis.calls import Planned, arguments_of, changed_defaults
 from aliasing.tools.analysis.findings import Outcome
 from aliasing.tools.analysis.library import is_vllm
 from aliasing.tools.analysis.name_uses import as_attribute
@@ -24,6 +24,7 @@ from aliasing.tools.analysis.values import (
     Module,
     Value,
     argument,
+    is_certain,
 )
 
 _MODULE_LOADERS = frozenset({"import_module", "__import__", "importorskip", "find_spec"})
@@ -35,6 +36,8 @@ class Walker(TextUses):
     def __init__(self, source: Source, context: Context, is_for_vllm: bool) -> None:
         super().__init__(source, context, is_for_vllm)
         self.defaults: dict[str, tuple[Change, ast.Call]] = {}
+        #: Every call into vLLM, by its node.
+        self.calls: dict[ast.AST | None, Planned] = {}
         #: Calls into vLLM with keywords that cannot be read, and imports of names that cannot be.
         self.opaque: list[ast.Call] = []
         #: Calls that rely on a served name's parameters as they were.
@@ -109,12 +112,15 @@ class Walker(TextUses):
         callees = [callee for index, callee in enumerate(found) if callee not in found[:index]]
         for callee in filter(None, callees):
             arguments = arguments_of(node, self._scope)
-            for where, outcome, rename in calls.uses(callee, arguments):
+            planned = calls.plan(callee, arguments)
+            is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
+            for where, outcome, _ in planned.found:
                 # Of several things that it may be, the code's own tests may tell which; so a misfit shows nothing.
-                is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
                 is_misfit = outcome.name.startswith("vllm.") or (outcome.fails and "(positional" in outcome.name)
                 if (len(callees) == 1 and not is_replaced) or not is_misfit:
-                    self._add(where, outcome, rename if len(callees) == 1 else None)
+                    self._add(where, outcome)
+            is_sure = len(callees) == 1 and not is_replaced and callee.is_direct and all(map(is_certain, values))
+            self.calls[node] = planned._replace(doubt="" if is_sure else "what is called may not be vLLM's own")
             if not arguments.is_complete:
                 self.opaque.append(node)
             for change in changed_defaults(callee, arguments):

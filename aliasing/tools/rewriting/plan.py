@@ -14,12 +14,14 @@ from aliasing.catalog.periods import Place
 from aliasing.source.scopes import Import, bound_name
 from aliasing.tools.analysis.library import is_vllm
 from aliasing.tools.analysis.name_uses import Chain, Imported
-from aliasing.tools.analysis.traversal import Context, Located
+from aliasing.tools.analysis.traversal import Context, Use
 from aliasing.tools.analysis.walker import Walker
-from aliasing.tools.rewriting import arguments, statements
+from aliasing.tools.rewriting import stand_ins, statements
 from aliasing.tools.rewriting.destinations import Destinations
+from aliasing.tools.rewriting.mentions import Left, Mentions
 from aliasing.tools.rewriting.statements import Entry
 from aliasing.tools.rewriting.text import Text
+from aliasing.tools.rewriting.uses import Uses
 
 
 class _Result(NamedTuple):
@@ -31,8 +33,10 @@ class _Result(NamedTuple):
 
 class Plan:
     def __init__(self, walker: Walker, text: Text, context: Context, destinations: Destinations) -> None:
-        #: The nodes whose findings the edits do away with.
-        self.settled: set[Located] = set()
+        self._mentions = Mentions(walker.source.tree, context.project.shared)
+        self._uses = Uses(walker, text, context, self._mentions)
+        #: The nodes whose findings the edits do away with, and for others the reason why not.
+        self.settled, self.left = self._uses.settled, self._uses.left
         self._walker = walker
         self._text = text
         self._context = context
@@ -64,13 +68,15 @@ class Plan:
                 self._blocks.update((each, id(block)) for each in block if isinstance(each, Import))
 
     def make_edits(self) -> None:
+        self._uses.make_edits()
         results = [self._chain(chain) for chain in self._walker.chains]
         for imported in self._walker.imports:
             if imported.step.outcome and imported.step.outcome.status == "served" and not imported.guarded:
                 self._import(imported, results)
-            elif imported.step.outcome and imported.step.outcome.new and not imported.guarded:
+            elif _has_successor(imported) and not imported.guarded:
+                assert imported.step.outcome and imported.step.outcome.new
                 self._successor(imported, Place.parse(imported.step.outcome.new))
-        for node, outcome, guarded, _ in self._walker.uses:
+        for node, outcome, guarded, *_ in self._walker.uses:
             if isinstance(node, ast.alias) and node not in self._imports and outcome.new and not guarded:
                 new, local = Place.parse(outcome.new), bound_name(node)  # It is of transformers.
                 if new.name:
@@ -78,7 +84,18 @@ class Plan:
                     self.settled.add(node)
         for statement in dict.fromkeys(self._statements[alias] for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
-        self.settled |= arguments.rewrite(self._text, self._walker)
+
+    def reason(self, use: Use) -> str:
+        """Why a use that is not settled stays as it is."""
+        if use.guarded:
+            return "it is guarded, and the guard may be meant for it"
+        if use.outcome.fails:
+            return "nothing is known to be equal to it"
+        if use.node in self.left:
+            return self.left[use.node]
+        if use.outcome.status == "served":
+            return "the new path may not do for all that the code does with the old one, such as patching it"
+        return "no new spelling does the same without aliasing"
 
     def _entries(self, statement: Import) -> Iterator[list[Entry]]:
         for alias in statement.names:
@@ -225,13 +242,11 @@ class Plan:
             self.settled.add(alias)
 
     def _successor(self, imported: Imported, new: Place) -> None:
-        """For a stand-in, if the file only calls it, with keywords that its successor takes or that are taken out."""
-        name, nodes = bound_name(imported.alias), list(ast.walk(self._walker.source.tree))
-        is_asked = any(getattr(each.value, "id", "") == name for each in nodes if isinstance(each, ast.Attribute))
-        calls = [each for each in nodes if isinstance(each, ast.Call) and getattr(each.func, "id", "") == name]
-        is_plain = all(each.keywords and all(one.arg for one in each.keywords) and not each.args for each in calls)
-        is_served = imported.step.outcome and imported.step.outcome.status == "adapted" and new.name
-        if is_served and is_plain and not is_asked and isinstance(imported.statement, ast.ImportFrom):
+        try:
+            stand_ins.require_replaceable(imported, new.name, self._mentions, self._uses)
+        except Left as reason:
+            self.left[imported.alias] = str(reason)
+        else:
             self._replaced[imported.alias] = [_entry(new, imported.alias)]
             self.settled.add(imported.alias)
 
@@ -278,6 +293,11 @@ def _entry(place: Place, alias: ast.alias) -> Entry:
     module, _, name = _dotted(place).rpartition(".")
     local = bound_name(alias)
     return Entry(module or None, name, local if local != name or alias.asname == alias.name else None)
+
+
+def _has_successor(imported: Imported) -> bool:
+    outcome = imported.step.outcome
+    return bool(outcome and outcome.status == "adapted" and outcome.new and Place.parse(outcome.new).name)
 
 
 def _binds_package(imported: Imported) -> bool:

@@ -14,6 +14,13 @@ from aliasing.source.files import Source, Unreadable, python_source, read_bytes
 
 Node = ast.stmt | ast.expr | ast.keyword
 
+_COMMA = re.compile(rb"((?:\s|#[^\r\n]*[\r\n])*),[ \t]*")
+
+
+def span(line: int, column: int, length: int = 0) -> Node:
+    """A part of one line, where no node begins and ends."""
+    return ast.Name("", lineno=line, col_offset=column, end_lineno=line, end_col_offset=column + length)
+
 
 class Text:
     def __init__(self, source: Source) -> None:
@@ -29,6 +36,7 @@ class Text:
         self._lines = self._data.splitlines(keepends=True)
         self._starts = [0, *accumulate(map(len, self._lines))]
         self._edits: dict[tuple[int, int], str] = {}
+        self._last_items: set[int] = set()  # where those start that are removed and had no comma of their own
 
     def _span(self, node: Node) -> tuple[int, int]:
         last = min(node.end_lineno or node.lineno, len(self._lines))
@@ -44,7 +52,8 @@ class Text:
 
     def above(self, node: Node) -> str:
         """What precedes the node, from some lines up."""
-        return self._data[self._starts[max(node.lineno - 10, 0)] : self._span(node)[0]].decode()
+        end = self._span(node)[0]
+        return self._data[max(self._starts[max(node.lineno - 10, 0)], end - 2000) : end].decode(errors="replace")
 
     def starts_line(self, node: Node) -> bool:
         above = self._lines[node.lineno - 2] if node.lineno > 1 else b""
@@ -61,27 +70,27 @@ class Text:
     def replace(self, node: Node, text: str) -> None:
         self._edits[self._span(node)] = text
 
-    def is_edited(self, node: Node) -> bool:
-        start, end = self._span(node)
-        return any(start < last and first < end for first, last in self._edits)
-
     def remove_item(self, node: Node) -> None:
         """With the comma that follows it, and its line if nothing else is on that."""
         start, end = self._span(node)
-        comma = re.match(rb"\s*,[ \t]*|", self._data[end : end + 1000])
-        end += comma.end() if comma else 0
+        comma = _COMMA.match(self._data, end)
+        end = comma.end() if comma else end
         if self.starts_line(node) and (rest := re.match(rb"\r?\n", self._data[end : end + 2])):
             start, end = self._starts[node.lineno - 1], end + rest.end()
-        self._edits[start, end] = ""
+        self._edits[start, end] = comma[1].decode() if comma and b"#" in comma[1] else ""
+        if not comma:
+            self._last_items.add(start)
 
     def edited(self) -> bytes:
-        pieces, position = [], 0
+        result, position = bytearray(), 0
         for (start, end), text in sorted(self._edits.items()):
             assert start >= position, "edits overlap"
-            pieces += [self._data[position:start], text.encode()]
+            result += self._data[position:start] + text.encode()
+            if start in self._last_items and result.endswith(b", "):
+                del result[-2:]
             position = end
         try:
-            return b"".join([*pieces, self._data[position:]]).decode().encode(self._encoding)
+            return (result + self._data[position:]).decode().encode(self._encoding)
         except UnicodeEncodeError as error:  # ast gives names in their normal form, which the encoding may lack.
             raise Unreadable(f"cannot be rewritten in {self._encoding}") from error
 

@@ -77,6 +77,7 @@ async def finish(call):
         await anext(result)
     elif inspect.isawaitable(result):
         await result
+    return result
 
 
 def run(example):
@@ -87,14 +88,14 @@ def run(example):
         it = blank(target, example["new"])
         if example["stops"] and (function := function_of(target, example["method"])):
             sys.settrace(stopping_at(function))
-        asyncio.run(finish(scope["use"](it)))
+        value = repr(asyncio.run(finish(scope["use"](it))))
     except Reached as reached:
         return {"arguments": reached.args[0]}
     except Exception as error:  # noqa: BLE001  It is the example's result.
         return {"error": f"{type(error).__name__}: {error}"[:600]}
     finally:
         sys.settrace(None)
-    return {}
+    return {"value": value}
 
 
 warnings.simplefilter("ignore")

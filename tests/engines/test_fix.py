@@ -1,0 +1,104 @@
+"""Runs programs before and after ``fix``, on real vLLM.
+
+Whatever it rewrites must give with aliasing what it gave before. If it leaves nothing, so must plain vLLM.
+"""
+
+import json
+import re
+from textwrap import indent
+from typing import NamedTuple
+
+import pytest
+
+from aliasing.catalog.history import History
+from aliasing.libraries import resolvers
+from tests.engines.test_tools import tool
+from tests.support.engine import PROGRAMS
+from tests.support.examples import examples
+from tests.support.small_programs import small_programs
+
+pytestmark = pytest.mark.engine("new", "newest", "mid")
+
+
+class Trial(NamedTuple):
+    kind: str
+    before: str
+    after: str
+    is_done: bool  # whether check finds nothing in it after fix
+    expected: dict
+    active: dict
+    plain: dict
+
+
+def with_each_value(change, program):
+    """The example as it is, and with its value and None each as a literal and as a variable."""
+    yield program
+    found = re.search(rf"(?m)^    return (.*\b{change.name}=)(.*)\)$", program) if change.form == "keyword" else None
+    if found and not re.search(r", \w+=", found[2]):
+        head = program[: found.start()]
+        yield f"{head}    return {found[1]}None)\n"
+        for value in (found[2], "None"):
+            yield f"{head}    value = {value}\n    return {found[1]}value)\n"
+
+
+def questions(engine):
+    for change, program in examples(History(resolvers.for_release(engine.version))):
+        stops = change.target.patch and change.form in ("keyword", "value", "position", "added")
+        question = {"name": change.target.path.partition(":")[2], "method": change.method, "new": change.new}
+        for each in with_each_value(change, program):
+            yield each, question | {"kind": "example", "stops": bool(stops)}
+    for program in small_programs(400, seed=0):
+        head, body = re.fullmatch(r"(?s)(.*\nfrom [^\n]*\n)(.*)", program).groups()
+        wrapped = f"{head}async def use(_):\n{indent(body, '    ')}    return result\n"
+        yield wrapped, {"kind": "drawn", "name": "", "method": "", "new": "", "stops": False}
+
+
+@pytest.fixture(scope="session")
+def trials(engine, tmp_path_factory):
+    """Those that fix has changed, and that worked before."""
+    site, work = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("work")
+    asked = dict(questions(engine))
+    files = {program: work / f"program{index}.py" for index, program in enumerate(asked)}
+    for program, file in files.items():
+        file.write_text(program)
+    tool(engine, site, "aliasing", "fix", "--written-for", "current", work)
+    found = tool(engine, site, "aliasing", "check", "--json", "--written-for", "current", work)
+    unfinished = {each["path"] for each in json.loads(found)["findings"]}
+    changed = {program: after for program, file in files.items() if (after := file.read_text()) != program}
+
+    def run(pairs, active):
+        (site / "in.json").write_text(json.dumps([asked[before] | {"program": text} for before, text in pairs]))
+        results = engine.result(PROGRAMS / "run_examples.py", site / "in.json", active=active, generates=False)
+        # A best of one is no choice, and the rest differs from run to run.
+        text = json.dumps(results).replace("{'_aliasing_best_of': 1}", "None")
+        return json.loads(re.sub(r"id='\d+'|0x\w+|vllm_mm_[\w-]+", "", text))
+
+    active, plain = run([*zip(changed, changed, strict=True), *changed.items()], True), run(changed.items(), False)
+    rows = zip(changed.items(), active, active[len(changed) :], plain, strict=False)
+    return [
+        Trial(asked[before]["kind"], before, after, str(files[before]) not in unfinished, *results)
+        for (before, after), *results in rows
+        if "error" not in results[0]
+    ]
+
+
+def shown(trial, result):
+    one, other = (re.split(r", (?=\w+=)", str(each)) for each in (trial.expected, result))
+    differences = [each[:300] for each in (*one, *other) if each not in one or each not in other]
+    return f"{trial.before}  became\n{trial.after}  and differs in {differences}"
+
+
+@pytest.mark.parametrize("kind", ["example", "drawn"])
+def test_with_aliasing_a_program_gives_what_it_gave(engine, trials, kind):
+    own = [each for each in trials if each.kind == kind]
+    wrong = [shown(each, each.active) for each in own if each.active != each.expected]
+    print(f"{len(own)} were rewritten")
+    assert len(own) > 50 and not wrong, "\n\n".join(wrong)
+
+
+@pytest.mark.parametrize("kind", ["example", "drawn"])
+def test_one_with_nothing_left_gives_the_same_on_plain_vllm(engine, trials, kind):
+    own = [each for each in trials if each.kind == kind and each.is_done]
+    wrong = [shown(each, each.plain) for each in own if each.plain != each.expected]
+    print(f"{len(own)} have nothing left")
+    assert len(own) > 50 and not wrong, "\n\n".join(wrong)
