@@ -8,7 +8,7 @@ from tests.support.sandbox import ROOT
 
 #: Each may import from itself, and from the layers after its own. A file belongs to the longest name that covers it.
 LAYERS = [
-    {"__main__"},
+    {"__main__", "cli"},
     {"tools.cli"},
     {"tools.commands", "tools.pytest_plugin"},
     {"runtime.reporting", "tools.rewriting", "tools.stubbing", "tools.comparing"},

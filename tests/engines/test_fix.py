@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     kind: str
     before: str
     after: str
-    is_done: bool  # whether check finds nothing in it after fix
+    is_done: bool  # whether check finds nothing in it after fix, and can read all its keywords
     expected: dict
     active: dict
     plain: dict
@@ -76,7 +76,9 @@ def trials(engine, tmp_path_factory):
     active, plain = run([*zip(changed, changed, strict=True), *changed.items()], True), run(changed.items(), False)
     rows = zip(changed.items(), active, active[len(changed) :], plain, strict=False)
     return [
-        Trial(asked[before]["kind"], before, after, str(files[before]) not in unfinished, *results)
+        Trial(
+            asked[before]["kind"], before, after, str(files[before]) not in unfinished and "**" not in after, *results
+        )
         for (before, after), *results in rows
         if "error" not in results[0]
     ]

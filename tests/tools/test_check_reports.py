@@ -47,8 +47,7 @@ def test_text_says_where_what_when_and_what_was_not_checked(commands):
     )
     assert "1 file against vLLM 0.35.0: 1 legacy use, of which 1 will fail even with aliasing." in lines
     limits = [line for line in lines if line.startswith("Not checked: ")]
-    assert "overrides" in limits[0]
-    assert "a.py:3" in limits[1]
+    assert "a.py:3" in limits[0]
 
 
 def test_a_changed_default_is_noted_once_and_only_where_it_is_relied_on(commands):

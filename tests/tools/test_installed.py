@@ -23,14 +23,8 @@ STAND_IN = {
     """,
     "names/star.py": "starred = _private = _typed = 1",
     "_C.abi3.so": "",
-    "v1/worker/worker_base.py": """
-        class WorkerBase:
-            def load_model(self, load_dummy_weights=False): ...
-            def add_lora(self, lora_request): ...
-        def helper(a, b, *, c=1): ...
-    """,
+    "v1/worker/worker_base.py": "class WorkerBase: ...",
 }
-BASE = "vllm.v1.worker.worker_base:WorkerBase"
 
 
 @pytest.fixture
@@ -55,30 +49,10 @@ def test_only_names_that_are_bound_at_run_time_are_present(installed):
     ]
 
 
-@pytest.mark.parametrize(
-    ("code", "expected"),
-    [
-        ("class W(WorkerBase):\n    def load_model(self, load_dummy_weights=False, mine=1): ...", None),
-        ("class W(WorkerBase):\n    def load_model(self, *args, **kwargs): ...", None),
-        ("class W(WorkerBase):\n    def add_lora(self, request): ...", None),
-        ("class W(WorkerBase):\n    def my_own_method(self): ...", None),
-        ("helper(1, b=2, c=3)\nhelper(*both)\nbase.helper = lambda *args, **kwargs: 0", None),
-        ("class W(WorkerBase):\n    def load_model(self): ...", f"{BASE}.load_model changed fails"),
-        ("class V(WorkerBase): ...\nclass W(V):\n    def load_model(self): ...", f"{BASE}.load_model changed fails"),
-        ("class W(WorkerBase):\n    def initialize_cache(self, a, b): ...", f"{BASE}.initialize_cache removed fails"),
-        ("class W(WorkerBase):\n    @override\n    def never(self): ...", f"{BASE}.never removed fails"),
-        ("def mine(self): ...\nWorkerBase.load_model = mine", f"{BASE}.load_model changed fails"),
-        ("setattr(WorkerBase, 'initialize_cache', mine)", f"{BASE}.initialize_cache removed fails"),
-        ("WorkerBase().initialize_cache(1, 2)", f"{BASE}.initialize_cache removed fails"),
-        ("base.helper = lambda a: 0", "vllm.v1.worker.worker_base:helper changed fails"),
-        ("helper(1, 2, d=3)", "vllm.v1.worker.worker_base:helper(d=) changed fails"),
-        ("helper(1, 2, 3)", "vllm.v1.worker.worker_base:helper changed fails"),
-        ("helper(1)", "vllm.v1.worker.worker_base:helper changed fails"),
-    ],
-)
-def test_overrides_patches_and_calls(installed, code, expected):
-    imports = "import vllm.v1.worker.worker_base as base\nfrom vllm.v1.worker.worker_base import WorkerBase, helper\n"
-    assert brief(installed.findings(imports + code)) == ([expected] if expected else [])
+def test_a_vllm_that_the_catalog_does_not_describe_may_take_more(installed):
+    installed.write({"a.py": "from vllm.v1.worker.worker_base import WorkerBase\nWorkerBase(newer=1)"})
+    document = installed.run("check", "--json", "a.py").json
+    assert document["findings"] == [] and "aliasing learn" in document["not_checked"][0]
 
 
 def test_fix_takes_neither_a_namesake_nor_a_conditional_import_for_a_re_export(installed):

@@ -44,6 +44,7 @@ class Analysis:
         self._selection = selection
         self._noted: set[str] = set()
         self._opaque: list[str] = []
+        self._unknown: list[str] = []
         self._walked = 0
 
     def run(self, progress: Progress = iter) -> Result:
@@ -102,7 +103,6 @@ class Analysis:
         if self._walked > _MOST_HELD:
             self._walked = 0
             self.context.evaluator.forget()
-            self.context.calls.forget()
             gc.collect(1)
 
     def _prepare(self, source: Source) -> None:
@@ -138,19 +138,17 @@ class Analysis:
                 self._noted.add(name)
                 self.result.notes.append(finding_at(source, call, declared.accepted(change)))
         self._opaque += dict.fromkeys(f"{source.path}:{source.locate(call.lineno)[1]}" for call in walker.opaque)
+        self._unknown += (f"{source.path}:{each.alias.lineno}" for each in walker.imports if each.step.is_unknown)
         yield walker
 
     def _limits(self) -> Iterator[str]:
         library = self.context.library
-        position = library.resolver.position
-        if not library.installed:
-            yield "overrides, patches and the signatures of methods, which need vLLM to be installed and no --vllm"
-        elif not position.known or not library.resolver.catalog.knows(
-            library.version.partition("+")[0].partition(".post")[0]
-        ):
-            yield "keywords and members that this vLLM has lost since the nearest release in the catalog"
+        if not library.is_described:
+            yield "what this vLLM has changed since the nearest release in the catalog; run `aliasing learn` for that"
         if self._opaque:
             yield f"keywords or module names that are computed at run time, in {_some(self._opaque)}"
+        if self._unknown:
+            yield f"names that a module of vLLM's would have only by importing them itself, in {_some(self._unknown)}"
         yield from (f"the commands in a file that is passed over: {each}" for each in self.context.launch.passed_over)
         if self._selection.passed_over:
             yield f"environments, and ignored or excluded paths: {_some(self._selection.passed_over)}"

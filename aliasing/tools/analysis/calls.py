@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -13,27 +13,15 @@ from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe
 from aliasing.plan.signatures import Signature
-from aliasing.source.scopes import Function, Scope, statements
-from aliasing.source.shapes import ClassShape, class_shape, constructor, has_decorator, signature_of
+from aliasing.source.scopes import Scope, last_name
+from aliasing.source.shapes import PLAIN_BASES, class_shape
 from aliasing.tools.analysis import declared, logits
 from aliasing.tools.analysis.declared import Declared, Described, value_of
-from aliasing.tools.analysis.findings import Outcome
-from aliasing.tools.analysis.guards import Spans
+from aliasing.tools.analysis.findings import NEVER, Outcome
+from aliasing.tools.analysis.mappings import Arguments
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 
 _MOST_SHOWN = 30  # parameters
-
-
-class Keyword(NamedTuple):
-    name: str
-    node: ast.keyword | ast.Constant  # where it is written: in the call, or as a key of what ``**`` spreads
-    value: ast.expr | None
-
-
-class Arguments(NamedTuple):
-    call: ast.Call
-    keywords: list[Keyword]
-    is_complete: bool  # False if ``**`` may bring further keywords
 
 
 class Callee(NamedTuple):
@@ -41,9 +29,10 @@ class Callee(NamedTuple):
     method: str
     signature: Signature
     changes: list[Change]
-    unbound: int  # 1 if the first argument is ``self``
+    unbound: int | None  # 1 if the first argument is ``self``. None for a method of a class, which may be static.
     ever: list[Change]  # with the declarations that this vLLM has yet to make
     is_direct: bool = True  # False if a class of the user's inherits it
+    is_guessed: bool = False  # whether the object may be of another class
 
     @property
     def name(self) -> str:
@@ -72,143 +61,75 @@ class Planned(NamedTuple):
     doubt: str = ""  # why something else may be called
 
 
-def arguments_of(call: ast.Call, scope: Scope) -> Arguments:
-    keywords: list[Keyword] = []
-    is_complete = _collect(call.keywords, scope, keywords, 0)
-    return Arguments(call, keywords, is_complete)
-
-
-def _collect(given: list[ast.keyword], scope: Scope, found: list[Keyword], depth: int) -> bool:
-    found += [Keyword(keyword.arg, keyword, keyword.value) for keyword in given if keyword.arg]
-    return all([_spread(keyword.value, scope, found, depth) for keyword in given if not keyword.arg])  # noqa: C419
-
-
-def _spread(node: ast.AST | None, scope: Scope, found: list[Keyword], depth: int) -> bool:
-    """Collect the keys that a mapping is seen to be given, and tell whether that is all of them."""
-    match node:
-        case ast.Call(func=ast.Name(id="dict")):
-            return _collect(node.keywords, scope, found, depth) and not node.args
-        case ast.Dict():
-            results = []
-            for key, value in zip(node.keys, node.values, strict=True):
-                if isinstance(key, ast.Constant) and isinstance(key.value, str):
-                    found.append(Keyword(key.value, key, value))
-                else:
-                    results.append(key is None and _spread(value, scope, found, depth))
-            return all(results)
-        case ast.Name() if depth < 3:
-            other, sieved = _other_branches(node, scope)
-            bindings = [each for each in scope.find(node.id) if not (each.statement and each.statement in other)]
-            for binding in bindings if not sieved else ():
-                _spread(binding.node, binding.scope, found, depth + 1)
-            for holder in dict.fromkeys([scope, *(binding.scope for binding in bindings)]) if not sieved else ():
-                found += [
-                    Keyword(str(key.value), key, None) for key in holder.keys.get(node.id, ()) if key not in other
-                ]
-    return False  # A mapping with a name may be filled anywhere.
-
-
-def _other_branches(name: ast.Name, scope: Scope) -> tuple[Spans, bool]:
-    """The branches that do not run if the name is read, and whether keys that are computed are taken out of it."""
-    others, is_sieved = [], False
-    for node in statements(scope.node.body) if isinstance(scope.node, Function | ast.Module) else ():
-        match node:
-            case ast.If() if node.orelse and node.lineno <= name.lineno <= (node.end_lineno or 0):
-                others += node.orelse if name in Spans(node.body) else node.body if name in Spans(node.orelse) else []
-            case ast.Delete([ast.Subscript(ast.Name(own), ast.Name())]) | ast.Expr(
-                ast.Call(ast.Attribute(ast.Name(own), "pop"), [ast.Name(), *_])
-            ):
-                is_sieved |= own == name.id
-    return Spans(others), is_sieved
-
-
 class Calls:
     def __init__(self, evaluator: Evaluator, declared: Declared) -> None:
         self._evaluator = evaluator
         self._history = evaluator.library.history
         self._library, self._declared = evaluator.library, declared
-        self._shapes: dict[Definition, ClassShape] = {}
-
-    def forget(self) -> None:
-        self._shapes.clear()
 
     def callee(self, value: Value) -> Callee | None:
-        """None if the arguments do not go straight to vLLM. Where its source is not at hand, the history tells."""
+        """None if the arguments do not go straight to vLLM."""
         match value:
             case Definition(kind="class"):
                 return self._constructor(value, 0)
-            case Member(name="__init__"):
+            case Member(name="__init__", function=None):
                 return self._constructor(value.receiver, int(not isinstance(value.receiver, Instance)))
-            case Definition(kind="function", place=Place() as place, node=node):
-                signature = signature_of(node) if isinstance(node, Function) else self._history.signature(place)
+            case Definition(kind="function", place=Place() as place):
+                signature = None if value.is_stand_in else self._history.signature(place)
                 return self._described(place, "", signature, self._declared.ever(value))
-            case Member(function=Definition(place=Place() as place, node=node)) if isinstance(node, Function):
-                is_static = has_decorator(node, "staticmethod")
-                is_bound = is_static or isinstance(value.receiver, Instance) or has_decorator(node, "classmethod")
-                signature = signature_of(node, bound=not is_static)
-                if getattr(value.receiver, "is_interface", False):  # Its class may take more.
-                    signature = signature._replace(is_wrapped=True)
-                changes = self._declared.ever(value.receiver, value.name)
-                return self._described(place, value.name, signature, changes, not is_bound)
-            case Member(function=None) if changes := self._declared.of(value.receiver, value.name):
-                place = Place.parse(changes[0].target.path)
-                known = self._history.signature(place, value.name)
-                return self._described(place, value.name, known and known._replace(is_wrapped=True), changes)
+            case Member(function=None):
+                return self._method(value.receiver, value.name)
         return None
 
+    def _method(self, receiver: Definition | Instance, name: str) -> Callee | None:
+        found, changes = self._evaluator.find_member(receiver, name), self._declared.ever(receiver, name)
+        if not (found or self._declared.of(receiver, name)):
+            return None
+        place = found[0].place if found and found[0].place else Place.parse(changes[0].target.path)
+        signature = self._history.signature(place, name)
+        if signature and (not found or getattr(receiver, "is_interface", False)):  # Its class may take more.
+            signature = signature._replace(is_wrapped=True)
+        callee = self._described(place, name, signature, changes, None if isinstance(receiver, Definition) else 0)
+        return callee._replace(is_guessed=getattr(receiver, "is_annotated", False))
+
     def _described(
-        self, place: Place, method: str, signature: Signature | None, changes: list[Change], unbound: int = 0
+        self, place: Place, method: str, signature: Signature | None, changes: list[Change], unbound: int | None = 0
     ) -> Callee:
-        """An unknown signature is taken to have every successor. The history has the values of named defaults."""
+        """An unknown signature is taken to have every successor."""
         ever, changes = changes, [each for each in changes if self._history.resolver.is_after(each.last)]
         signature = signature or Signature((), tuple(change.successor for change in changes), is_wrapped=True)
-        if changes and (known := self._history.signature(place, method)):
-            defaults = {name: known.defaults.get(name, text) for name, text in signature.defaults.items()}
-            signature = signature._replace(defaults=defaults)
+        if not self._library.is_described:
+            signature = signature._replace(is_wrapped=True)
         required = signature.required
         changes = [each for each in changes if each.form != "flag" and (each.form != "added" or each.name in required)]
         return Callee(place, method, signature, changes, unbound, ever)
 
     def _constructor(self, receiver: Definition | Instance, unbound: int) -> Callee | None:
-        classes = self._evaluator.classes(receiver)
-        own = list(takewhile(lambda cls: cls.place is None, classes))
-        place = next((cls.place for cls in classes if cls.place), None)
-        if place is None or any({"__init__", "__new__"} & self._shape(cls).members.keys() for cls in own):
+        is_super = isinstance(receiver, Instance) and receiver.is_super
+        ancestry = self._evaluator.ancestry(receiver.cls if isinstance(receiver, Instance) else receiver)[is_super:]
+        before = list(takewhile(lambda each: not getattr(each, "place", None), ancestry))
+        base = next(iter(ancestry[len(before) :]), None)
+        own = [_body(each) for each in before if isinstance(each, Definition)]
+        others = {getattr(each, "path", "?").rpartition(".")[2] for each in before if not isinstance(each, Definition)}
+        fields = {name for body in own for name in body.bindings}
+        has_own_constructor = others - PLAIN_BASES or {"__init__", "__new__"} & fields
+        if not isinstance(base, Definition) or not base.place or has_own_constructor:
             return None
-        if classes[len(own)].node:
-            ancestry = self._evaluator.ancestry(receiver.cls if isinstance(receiver, Instance) else receiver)
-            signature = constructor([self._base(cls) for cls in ancestry[ancestry.index(classes[0]) :]])
-            if signature and "TypedDict" in map(self._base, ancestry):  # It checks nothing when it is called.
-                signature = signature._replace(is_wrapped=True)
-        else:  # A stand-in is not what the history has, and a subclass may add fields.
-            signature = self._history.signature(place) if self._evaluator.library.binds(place) else None
-            signature = signature._replace(is_wrapped=True) if signature and own else signature
-        callee = self._described(place, "", signature, self._declared.ever(receiver), unbound)
+        signature = None if base.is_stand_in else self._history.signature(base.place)
+        if signature and any(isinstance(each, Foreign) and each.path.endswith(".TypedDict") for each in ancestry):
+            signature = signature._replace(is_wrapped=True, ignores_keywords=False)  # It checks nothing when called.
+        if signature and any(class_shape(body).fields or class_shape(body).is_wrapped for body in own):
+            signature = signature._replace(keyword_only=(*signature.keyword_only, *fields), is_wrapped=True)
+        callee = self._described(base.place, "", signature, self._declared.ever(receiver), unbound)
         paths = (Place.parse(target.passes_to) for target in self._declared.targets(receiver) if target.passes_to)
-        others = (
-            each for path in paths for each in self._evaluator.at(self._evaluator.library.attribute(*path).target)
-        )
-        callee = next((_passing_on(callee, other) for other in map(self.callee, others) if other), callee)
+        heirs = (each for path in paths for each in self._evaluator.at(self._evaluator.library.attribute(*path).target))
+        callee = next((_passing_on(callee, other) for other in map(self.callee, heirs) if other), callee)
+        changes = callee.changes
         if any(each.target.path == engine_args.PATH for each in callee.ever):
             # The engine hands its arguments on to the configuration classes, which no longer take some values.
-            values = [each for each in self._declared.values if each.name in callee.signature.names]
-            callee = callee._replace(changes=callee.changes + values)
-        if own:  # A field of the user's own hides the declaration on vLLM's field of that name.
-            fields = {name for cls in own for name in self._shape(cls).members}
-            changes = [each for each in callee.changes if each.name not in fields]
-            callee = callee._replace(changes=changes, is_direct=False)
-        return callee
-
-    def _base(self, cls: Definition | Foreign | None) -> ClassShape | str:
-        if isinstance(cls, Definition) and cls.node:
-            return self._shape(cls)
-        return cls.path.rpartition(".")[2] if isinstance(cls, Foreign) else "?"
-
-    def _shape(self, cls: Definition) -> ClassShape:
-        if cls not in self._shapes:
-            assert cls.scope is not None and cls.node is not None
-            self._shapes[cls] = class_shape(cls.scope.child(cls.node))
-        return self._shapes[cls]
+            changes = changes + [each for each in self._declared.values if each.name in callee.signature.names]
+        # A field of the user's own hides the declaration on vLLM's field of that name.
+        return callee._replace(changes=[each for each in changes if each.name not in fields], is_direct=not own)
 
     def _recipe(self, callee: Callee, count: int, keywords: list[str], is_complete: bool) -> Recipe | None:
         release = self._library.written_for
@@ -229,11 +150,12 @@ class Calls:
         nodes: dict[str, ast.expr | ast.keyword] = {keyword.name: keyword.node for keyword in arguments.keywords}
         written = list(takewhile(lambda given: not isinstance(given, ast.Starred), call.args))
         is_complete = arguments.is_complete and written == call.args
-        positional, signature = written[callee.unbound :], callee.signature
+        positional, signature = written[_count_self(callee, written, list(nodes)) :], callee.signature
+        count = len(positional)
         values = {keyword.name: value_of(keyword.value) for keyword in arguments.keywords}
         found: list[Found] = []
         moved: dict[ast.AST, str] = {}
-        if recipe := self._recipe(callee, len(positional), list(values), is_complete):
+        if recipe := self._recipe(callee, count, list(values), is_complete):
             named = dict(zip(recipe.names, positional[recipe.kept :], strict=True))
             found += _restored(recipe, call, named)
             values |= {name: value_of(node) for name, node in named.items()} | recipe.defaults
@@ -252,16 +174,39 @@ class Calls:
             found.append(Found(positional[note.stable], declared.accepted(note), note))
         if not signature.is_wrapped and not plan.refusal:
             for name, problem in _misfits(signature, plan, is_complete):
-                found.append(Found(nodes.get(name, call), self._misfit(callee, name, problem), None))
+                last = self._last_fit(callee, name, count, [each.name for each in arguments.keywords], is_complete)
+                if last or not callee.is_guessed:
+                    found.append(Found(nodes.get(name, call), self._misfit(callee, name, problem, last), None))
         given = {**dict(zip(signature.positional, map(value_of, positional), strict=False)), **values}
         is_logits = callee.method == logits.METHOD  # Those calls are known by their name alone.
         return Planned(call, callee, plan, given, moved, restored, is_complete, [] if is_logits else found)
 
-    def _misfit(self, callee: Callee, keyword: str, problem: str) -> Outcome:
+    def _last_fit(self, callee: Callee, keyword: str, count: int, keywords: Collection[str], is_complete: bool) -> str:
+        """The last release that took the call, or if ``keyword`` is what does not fit, that keyword."""
+        for release, old in self._history.signatures(callee.place, callee.method):
+            if keyword in old.names or old.takes_keywords if keyword else not old.misfit(count, keywords, is_complete):
+                return release if self._library.resolver.is_after(release) else NEVER
+        return NEVER
+
+    def _misfit(self, callee: Callee, keyword: str, problem: str, last: str) -> Outcome:
         message = f"In vLLM {self._library.version}, {callee.name} {problem}."
+        message += f" That changed after vLLM {last}." if last else ""
         label = f"{callee.place.module}:{callee.name}{f'({keyword}=)' if keyword else ''}"
         now = f"{callee.name}{callee.signature}" if len(callee.signature.names) < _MOST_SHOWN else None
-        return Outcome(label, "changed", message, now, fails=True, error=TypeError)
+        return Outcome(label, "changed", message, now, fails=True, error=TypeError, last=last)
+
+
+def _body(cls: Definition) -> Scope:
+    assert cls.scope is not None and cls.node is not None
+    return cls.scope.child(cls.node)
+
+
+def _count_self(callee: Callee, written: list[ast.expr], keywords: list[str]) -> int:
+    """1 if the first argument is the object. The history does not say which methods are static, so the call must."""
+    if callee.unbound is not None or not written:
+        return callee.unbound or 0
+    as_static, as_method = (callee.signature.misfit(len(written) - count, keywords, True) for count in (0, 1))
+    return int(not as_method) if bool(as_static) != bool(as_method) else int(last_name(written[0]) == "self")
 
 
 def _restored(recipe: Recipe, call: ast.Call, named: dict[str, ast.expr]) -> Iterator[Found]:

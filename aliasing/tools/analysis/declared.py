@@ -43,12 +43,8 @@ class Declared:
 
     def targets(self, thing: Definition | Instance) -> list[Target]:
         """Of a function, or of a class and its bases."""
-        places = []
-        for each in self._evaluator.classes(thing):
-            if each.place:
-                is_unread = each.node is None and each.place not in self._stand_ins
-                places += [each.place, *(self._library.history.bases(each.place) if is_unread else ())]
-        return [target for place in places for target in self._targets.get(self._key(place), ())]
+        classes = self._evaluator.classes(thing)
+        return [target for each in classes if each.place for target in self._targets.get(self._key(each.place), ())]
 
     def ever(self, thing: Definition | Instance, method: str = "") -> list[Change]:
         """Also those that it has yet to make."""
@@ -112,7 +108,7 @@ def outcome_of(step: Step) -> Outcome:
     """For an argument that is passed, or an attribute that is assigned."""
     change = step.change
     if step.refusal:
-        return Outcome(change.label, "removed", step.refusal, fails=True, error=TypeError)
+        return Outcome(change.label, "removed", step.refusal, fails=True, error=TypeError, last=_last(change))
     if change.action != "refuse":
         return accepted(change)
     if step.is_certain:
@@ -125,7 +121,7 @@ def read(change: Change) -> Outcome:
     has_value = change.action != "refuse" or change.form == "keyword"
     if (change.harmless or change.read) if change.form == "variable" else has_value:
         return accepted(change)
-    return Outcome(change.label, "removed", change.message, fails=True, error=AttributeError)
+    return Outcome(change.label, "removed", change.message, fails=True, error=AttributeError, last=_last(change))
 
 
 def exported(change: Change, text: str | None) -> Outcome:
@@ -133,7 +129,7 @@ def exported(change: Change, text: str | None) -> Outcome:
     harmless = {str(int(value) if isinstance(value, bool) else value) for value in change.harmless}
     if change.action != "refuse" or text in harmless:
         return accepted(change)
-    return Outcome(change.label, "removed", change.message)
+    return Outcome(change.label, "removed", change.message, last=_last(change))
 
 
 def accepted(change: Change, remark: str = "") -> Outcome:
@@ -142,4 +138,9 @@ def accepted(change: Change, remark: str = "") -> Outcome:
     error = {"attribute": AttributeError, "variable": AttributeError, "override": None}.get(change.form, TypeError)
     new = change.new if change.action == "translate" else ""
     error = None if change.is_exact or change.form == "result" else error
-    return Outcome(change.label, "adapted", change.message + remark, new or None, error=error)
+    return Outcome(change.label, "adapted", change.message + remark, new or None, error=error, last=_last(change))
+
+
+def _last(change: Change) -> str | None:
+    """For these two forms, ``last`` is the release of the code itself."""
+    return None if change.is_exact or change.form == "later" else change.last

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 Status = Literal["served", "adapted", "removed", "changed", "unknown"]
 
+NEVER = ""
+
 IGNORE = re.compile(r"#\s*aliasing:\s*ignore\b")
 
 AS_TEXT, CLOSED_LIST = "version compared as text", "version in a closed list"
@@ -26,6 +28,7 @@ class Outcome(NamedTuple):
     new: str | None = None
     fails: bool = False  # even with aliasing: it raises, or it silently no longer does its job
     error: type[Exception] | None = None  # what it raises where nothing serves it
+    last: str | None = None  # the last release on which it worked, or NEVER; None where no release decides that
 
 
 class Finding(NamedTuple):

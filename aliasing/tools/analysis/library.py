@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from aliasing import changes
-from aliasing.catalog.history import History
+from aliasing.catalog.history import BASES, History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import DEFINED_KINDS, Place
 from aliasing.catalog.predecessors import has_predecessors, predecessor
@@ -18,7 +18,8 @@ from aliasing.catalog.trees import InstalledTree
 from aliasing.libraries.deriving import Deriver
 from aliasing.source.files import Unreadable, read_source
 from aliasing.source.scopes import Binding, Scope
-from aliasing.tools.analysis.findings import Outcome
+from aliasing.tools.analysis.findings import NEVER, Outcome, Status
+from aliasing.tools.analysis.naming import Naming
 from aliasing.tools.errors import CommandError
 
 _COMPILED = re.compile(r"vllm\.(_\w*C\w*|cumem_allocator|spinloop|vllm_flash_attn|third_party)(\.|$)")
@@ -31,6 +32,7 @@ class Step(NamedTuple):
     target: Place | None  # what is given. A module goes by the name that was used, which decides what it serves.
     outcome: Outcome | None = None  # None if vLLM has it just so
     home: Place | None = None  # where to get the same without aliasing, if there is such a place
+    is_unknown: bool = False  # The module may import it from elsewhere, which the catalog does not record.
 
 
 class Library:
@@ -46,6 +48,12 @@ class Library:
         self._modules: dict[str, Step] = {}
         self._attributes: dict[Place, Step] = {}
         self.identity = functools.cache(self._identity)
+        self.own_members = functools.cache(self._own_members)
+        self.lost_members = functools.cache(self.history.lost_members)
+        self.naming = Naming(self.history)
+        is_release = resolver.catalog.knows(self.version.partition("+")[0].partition(".post")[0])
+        #: Whether the API history is of this very vLLM, and not merely of the nearest release.
+        self.is_described = resolver.position.known and (is_release or resolver.catalog.has_learned_facts)
 
     # What is really there.
 
@@ -128,10 +136,25 @@ class Library:
         rows = (row for lineage in lineages if lineage[-1] == lineages[-1][-1] for row in lineage)
         return [row.kind for row in rows if row.kind in DEFINED_KINDS and resolver.has_begun(row)]
 
-    def was_class(self, function: Place) -> bool:
-        """Whether the function took the place of a class in its own module."""
+    def _own_members(self, cls: Place) -> set[str]:
+        """Those that the class has now, other than by inheritance."""
+        return {name for name in self.history.members(cls) if self.history.defines(cls, name, self.history.now)}
+
+    def is_abstract(self, cls: Place) -> bool:
+        """Whether an object that is said to be of the class is likely to be of a subclass."""
+        now, facts = self.history.now, self.history.facts(cls)
+        bases = next((each.text for each in facts if each.member == BASES and each.last >= now), "")
+        return bool(re.search(r":(ABC|Protocol)\b", bases)) or not self.own_members(cls)
+
+    def last_as_class(self, function: Place) -> str:
+        """The last release in which a function was a class."""
         rows = (row for row in self.resolver.catalog.block(function.module) if row.kind == "class")
-        return any(self.resolver.lineage(row)[-1].place == self.identity(function) for row in rows)
+        own = (row for row in rows if self.resolver.lineage(row)[-1].place == self.identity(function))
+        return max(
+            (row.last or NEVER for row in own if self.resolver.has_ended(row)),
+            key=self.resolver.catalog.rank,
+            default=NEVER,
+        )
 
     def _identity(self, place: Place) -> Place:
         """One place for all the names that a definition has had."""
@@ -171,7 +194,8 @@ class Library:
             return self._missing(answer, ModuleNotFoundError)
         where = f"is now {home}" if home else "was split up"
         message = f"{module} {where}{_since(answer)}."
-        return Step(place, Outcome(module, "served", message, home and str(home), error=ModuleNotFoundError), home)
+        outcome = Outcome(module, "served", message, home and str(home), error=ModuleNotFoundError, last=_last(answer))
+        return Step(place, outcome, home)
 
     def _attribute(self, place: Place) -> Step:
         module, name = place
@@ -200,11 +224,16 @@ class Library:
             message = f"{place} is of a later release; vLLM {self.version} has it as {earlier}."
             return Step(earlier, Outcome(str(place), "adapted", message, str(earlier), error=error))
         step = self.module(child)
+        if real and not self.installed and not self.is_package(real) and not self._is_in_catalog(place, real):
+            return Step(None, is_unknown=True)
         if step.target is None and not (self.resolver.catalog.periods(Place(child)) and not answers[-1].lineage):
             return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), ImportError, place)
         return step._replace(
             outcome=step.outcome and step.outcome._replace(error=error if step.target else ImportError)
         )
+
+    def _is_in_catalog(self, place: Place, home: str) -> bool:
+        return any(self.resolver.catalog.has_had(each) for each in (place, Place(home, place.name)))
 
     def _can_fetch(self, home: Place) -> bool:
         if not is_vllm(home.module):
@@ -218,8 +247,9 @@ class Library:
         if answer.status == "adapted" and home == answer.home:
             message = f"{name} is gone{_since(answer)}, and aliasing serves a stand-in."
             new = _successors().get(str(home), "")
-            return Step(home, Outcome(name, "adapted", message, new or None, error=error))
-        outcome = Outcome(name, "served", f"{name} is now {home}{_since(answer)}.", str(home), error=error)
+            return Step(home, Outcome(name, "adapted", message, new or None, error=error, last=_last(answer)))
+        message = f"{name} is now {home}{_since(answer)}."
+        outcome = Outcome(name, "served", message, str(home), error=error, last=_last(answer))
         return Step(home, outcome, home if home.name or not is_vllm(home.module) else self.module(home.module).home)
 
     def _missing(self, answer: Resolution, error: type[Exception], place: Place | None = None) -> Step:
@@ -235,8 +265,9 @@ class Library:
             message = f"{name} is not in vLLM {self.version}, or in any release in the catalog."
         else:
             message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
-        status = "removed" if answer.status == "removed" else "unknown"
-        return Step(None, Outcome(name, status, message, fails=True, error=error))  # type: ignore[arg-type]
+        status: Status = "removed" if answer.status == "removed" else "unknown"
+        last = _last(answer) if answer.lineage else None if later else NEVER
+        return Step(None, Outcome(name, status, message, fails=True, error=error, last=last))
 
 
 @functools.cache
@@ -247,6 +278,10 @@ def _successors() -> dict[str, str]:
 
 def is_vllm(module: str) -> bool:
     return module.partition(".")[0] == "vllm"
+
+
+def _last(answer: Resolution) -> str | None:
+    return answer.lineage[0].last if answer.lineage else None
 
 
 def _since(answer: Resolution) -> str:

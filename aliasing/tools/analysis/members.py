@@ -1,4 +1,4 @@
-"""Overrides, patches and uses of the members of vLLM's classes. All but declared changes need vLLM's source."""
+"""Overrides, patches and uses of the members of vLLM's classes, by the API history."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from aliasing.source.scopes import Function, last_name, statements
 from aliasing.source.shapes import PLAIN_BASES, has_decorator, signature_of
 from aliasing.tools.analysis import declared, logits, overrides
 from aliasing.tools.analysis.declared import Declared
-from aliasing.tools.analysis.findings import Outcome
+from aliasing.tools.analysis.findings import NEVER, Outcome
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 
 Receiver = Definition | Instance
 
+#: torch calls the first, and a quantization method registers the others.
+_OF_TORCH = ("forward", "weight", "bias")
 _DEAD = ", so this overrides nothing"
 
 
@@ -46,26 +48,35 @@ class Members:
     ) -> Outcome | None:
         """If the classes once had the member, and no longer do."""
         find = self._evaluator.find_member
-        if not self._library.installed or find(receiver, name) or (error and find(receiver, "__getattr__")):
+        if getattr(receiver, "is_interface", False) or self._has_stand_in(receiver):
             return None
-        if getattr(receiver, "is_interface", False) or not all(cls.node for cls in self._evaluator.classes(receiver)):
+        if find(receiver, name) or (error and find(receiver, "__getattr__")):
             return None
         cls = receiver.cls if isinstance(receiver, Instance) else receiver
-        if (name == "forward" or name.startswith("__")) and (error or self._has_foreign_base(cls)):
-            return None  # Python or torch has it, and calls it.
+        if (name in _OF_TORCH or name.startswith("__")) and (error or self._has_foreign_base(cls)):
+            return None
         for place in self.vllm_classes(receiver):
-            if (last := self._history.lost_members(place).get(name)) and not self._is_still_read(receiver, name):
-                message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
+            if last := self._library.lost_members(place).get(name):
                 if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
-                if (
-                    (rename := self._rename(receiver, name))
-                    and find(receiver, rename.new)
-                    and (error or consequence == _DEAD)
-                ):
+                rename = self._rename(receiver, name)
+                if rename and find(receiver, rename.new) and (error or consequence == _DEAD):
                     return declared.accepted(rename)
-                return Outcome(f"{place}.{name}", "removed", message, fails=True, error=error)
+                message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
+                # Other code registers buffers and parameters on a layer, so its class may have them without saying so.
+                is_sure = self._history.signatures(place, name) or not self._is_layer(cls)
+                message += "" if is_sure else " Other code may still set it on this layer."
+                return Outcome(f"{place}.{name}", "removed", message, fails=bool(is_sure), error=error, last=last)
         return None
+
+    def _is_layer(self, cls: Definition) -> bool:
+        return any(
+            isinstance(each, Foreign) and each.path.startswith("torch.") for each in self._evaluator.ancestry(cls)
+        )
+
+    def _has_stand_in(self, receiver: Receiver) -> bool:
+        """The history does not tell what members that has."""
+        return any(cls.is_stand_in for cls in self._evaluator.classes(receiver))
 
     def _rename(self, receiver: Receiver, name: str) -> Change | None:
         """One that the general rules bridge, for a call and for an override."""
@@ -78,13 +89,6 @@ class Members:
                 found.append(Change(target, "", "override", entry.name, "translate", entry.last, entry.names[-1]))
         return next((each for each in found if each.name == name), None)
 
-    def _is_still_read(self, receiver: Receiver, name: str) -> bool:
-        """Then something else sets it, as a quantization method does a layer's ``weight``."""
-        nodes = (
-            node for cls in self._evaluator.classes(receiver) if cls.place and cls.node for node in ast.walk(cls.node)
-        )
-        return any(isinstance(node, ast.Attribute) and ast.unparse(node) == f"self.{name}" for node in nodes)
-
     def _has_foreign_base(self, cls: Definition) -> bool:
         others = (base for base in self._evaluator.ancestry(cls) if not isinstance(base, Definition))
         return any(not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in PLAIN_BASES for base in others)
@@ -92,11 +96,7 @@ class Members:
     def override(self, cls: Definition, method: Function, is_called: bool) -> Outcome | None:
         above = Instance(cls, is_super=True)
         bases = self.vllm_classes(above)
-        if (
-            not bases
-            or not all(base.node for base in self._evaluator.classes(above))
-            or has_decorator(method, "overload", "setter")
-        ):
+        if not bases or self._has_stand_in(above) or has_decorator(method, "overload", "setter"):
             return None
         if self._evaluator.find_member(above, method.name):
             return self._replacement(above, method.name, method, "override")
@@ -104,10 +104,10 @@ class Members:
             return None  # It only filled in an abstract method.
         gone = self.vanished(above, method.name, _DEAD, None)
         if gone is None and _claims_to_override(method) and not self._has_foreign_base(cls):
-            message = (
-                f"{bases[0].name} has no {method.name} in vLLM {self._library.version}, so this overrides nothing."
-            )
-            return Outcome(f"{bases[0]}.{method.name}", "removed", message, fails=True)
+            if not self._library.is_described:
+                return None
+            message = f"{bases[0].name} has no {method.name} in vLLM {self._library.version}{_DEAD}."
+            return Outcome(f"{bases[0]}.{method.name}", "removed", message, fails=True, last=NEVER)
         if gone and gone.fails and is_called and not _claims_to_override(method):
             return gone._replace(fails=False, message=f"{gone.message} This file calls it itself.")
         return gone
@@ -123,23 +123,24 @@ class Members:
 
     def function_patch(self, place: Place, values: list[Value], node: ast.expr | None) -> Outcome | None:
         """For an assignment to a module's function."""
-        originals = _functions(self._evaluator.at(place), None)
-        for own, original in zip(_functions(values, node), originals, strict=False):
-            if differences := overrides.differences(signature_of(own), signature_of(original)):
-                return self._changed(str(place), signature_of(original), "patch", list(differences.values()), "")
+        row = self._library.resolver.definition(place)
+        theirs = self._history.signature(row.place) if row and row.kind == "function" else None
+        for mine in map(signature_of, _functions(values, node)[:1]):
+            if row and theirs and self._library.is_described and (found := overrides.differences(mine, theirs)):
+                past = self._history.signatures(row.place)
+                last = next((release for release, old in past if not overrides.differences(mine, old)), NEVER)
+                return self._changed(str(place), theirs, "patch", list(found.values()), last)
         return None
 
     def _replacement(self, receiver: Receiver, name: str, own: Function | ast.Lambda, role: str) -> Outcome | None:
-        members = [value for value in self._evaluator.attribute(receiver, name) if isinstance(value, Member)]
-        base = members[-1].function if members else None
-        if base is None or base.place is None or not isinstance(base.node, Function) or name == logits.METHOD:
+        found = self._evaluator.find_member(receiver, name)
+        base = found[0].place if found else None
+        theirs = base and self._history.signature(base, "" if name == "__init__" else name)
+        if base is None or theirs is None or name == logits.METHOD:
             return None
-        if base.place.name == "LogitsProcessor" and name == "forward" and logits.takes_metadata(own):
+        if base.name == "LogitsProcessor" and name == "forward" and logits.takes_metadata(own):
             return logits.PROCESSOR if logits.metadata_is_gone(self._library) else None
-        is_static = has_decorator(base.node, "staticmethod")
-        own_is_static = is_static if isinstance(own, ast.Lambda) else has_decorator(own, "staticmethod")
-        theirs = signature_of(base.node, bound=not is_static)
-        mine = signature_of(own, bound=not (own_is_static or (is_static and role == "patch")))
+        mine = signature_of(own, bound=_takes_receiver(own, theirs, role))
         when, has_moved = self._parameter_history(receiver, name)
         differences = overrides.differences(mine, theirs, keep=when)
         is_constructor = name == "__init__" and role == "override"
@@ -148,16 +149,15 @@ class Members:
             older = {parameter for parameter in theirs.names if parameter not in when}
             if len(older) < 2 or not older <= set(mine.names):
                 return None
-        if is_constructor or (self._library.resolver.position.known and not has_moved):
+        if is_constructor or not has_moved:
             # What has always differed is the user's design, not vLLM's change.
             is_reordered = when and not is_constructor and any("another place" in text for text in differences.values())
             differences = {each: text for each, text in differences.items() if each in when or is_reordered}
         if not differences:
             return None
-        since = max(
-            (when[each] for each in differences if each in when), key=self._library.resolver.catalog.rank, default=""
-        )
-        outcome = self._changed(f"{base.place}.{name}", theirs, role, list(differences.values()), since)
+        changes = [when[each] for each in differences if each in when] or when.values()
+        last = max(changes, key=self._library.resolver.catalog.rank, default=NEVER)
+        outcome = self._changed(f"{base}.{name}", theirs, role, list(differences.values()), last)
         if is_constructor and differences.keys().isdisjoint([*theirs.required, *mine.required]):
             return outcome._replace(fails=False)  # Only if vLLM builds this class, and with those options.
         supplied = {change.name: change for change in self._declared.of(receiver, name) if change.by_hook}
@@ -172,11 +172,19 @@ class Members:
             has_moved |= self._history.has_moved(cls, method)
         return when, has_moved
 
-    def _changed(self, name: str, now: Signature, role: str, differences: list[str], since: str) -> Outcome:
+    def _changed(self, name: str, now: Signature, role: str, differences: list[str], last: str) -> Outcome:
         short = name.partition(":")[2]
-        when = f"changed after vLLM {since}" if since else f"in vLLM {self._library.version} has other parameters"
+        when = f"changed after vLLM {last}" if last else f"in vLLM {self._library.version} has other parameters"
         shown = "; ".join(differences[:4]) + (f"; and {len(differences) - 4} more" if differences[4:] else "")
-        return Outcome(name, "changed", f"{short} {when}: this {role} {shown}.", f"{short}{now}", fails=True)
+        message = f"{short} {when}: this {role} {shown}."
+        return Outcome(name, "changed", message, f"{short}{now}", fails=True, last=last)
+
+
+def _takes_receiver(own: Function | ast.Lambda, theirs: Signature, role: str) -> bool:
+    """Whether its first parameter is ``self``. The history does not say which of vLLM's methods are static."""
+    if not isinstance(own, ast.Lambda) and has_decorator(own, "staticmethod"):
+        return False
+    return role == "override" or signature_of(own).positional[:1] != theirs.positional[:1]
 
 
 def _functions(values: list[Value], node: ast.expr | None) -> list[Function | ast.Lambda]:

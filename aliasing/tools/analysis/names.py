@@ -1,4 +1,4 @@
-"""Context one step of an import or a dotted name, with what the library alone cannot tell: variables, and kinds."""
+"""Judges one step of an import or a dotted name, with what the library alone cannot tell: variables, and kinds."""
 
 from __future__ import annotations
 
@@ -58,7 +58,8 @@ class Names:
         if not isinstance(value, Definition) or value.kind != "function" or value.place is None:
             return None
         message = f"{value.place} is a function in vLLM {self._library.version}, so it cannot be {use}."
-        return Outcome(str(value.place), "changed", message, fails=True, error=TypeError)
+        last = self._library.last_as_class(value.place)
+        return Outcome(str(value.place), "changed", message, fails=True, error=TypeError, last=last)
 
     def member_of_function(self, value: Value, name: str) -> Outcome | None:
         """For an attribute of what used to be a class."""
@@ -69,12 +70,12 @@ class Names:
             or name.startswith("__")
         ):
             return None
-        if not self._library.was_class(value.place):
+        if not (last := self._library.last_as_class(value.place)):
             return None
         if change := self._declared.attribute(value, name):
             return declared.read(change)
         message = f"{value.place} is a function in vLLM {self._library.version}, so it has no {name}."
-        return Outcome(f"{value.place}.{name}", "changed", message, fails=True, error=AttributeError)
+        return Outcome(f"{value.place}.{name}", "changed", message, fails=True, error=AttributeError, last=last)
 
     def dotted(self, path: str) -> tuple[Step, list[str]]:
         """Follow a string as ``mock.patch`` does. Gives the last step through modules, and the parts after it."""

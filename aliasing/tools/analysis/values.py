@@ -1,4 +1,7 @@
-"""What an expression may stand for, as far as imports, assignments and annotations tell."""
+"""What an expression may stand for, as far as imports, assignments and annotations tell.
+
+What is vLLM's is known from the catalog alone, so the answers are the same whether or not vLLM is installed.
+"""
 
 from __future__ import annotations
 
@@ -39,8 +42,9 @@ class Foreign:
 class Definition:
     kind: str  # class, function or value
     place: Place | None  # None for the user's own
-    node: ast.ClassDef | Function | None = None  # None where there is no source
+    node: ast.ClassDef | Function | None = None  # None for vLLM's
     scope: Scope | None = field(default=None, compare=False)  # the one that holds the node
+    is_stand_in: bool = False  # vLLM has lost it, and an object of ours is served
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,12 @@ class Instance:
     cls: Definition
     is_super: bool = False
     is_interface: bool = False  # known only by an annotation that names an abstract class; it is of some subclass
-    is_annotated: bool = False  # known only by an annotation of the user's, which nothing enforces
+    is_annotated: bool = False  # known only by an annotation or by its name, which nothing enforces
 
 
 @dataclass(frozen=True)
 class Member:
-    """A method, or any attribute of a class whose source is not at hand."""
+    """A method of the user's, or any attribute that a class of vLLM's may have."""
 
     receiver: Definition | Instance
     name: str
@@ -64,13 +68,14 @@ class Member:
 Value = Module | OwnModule | Foreign | Definition | Instance | Member | None
 
 _IMPORTERS = frozenset({"importlib.import_module", "pytest.importorskip"})
+_MOST_VALUES = 16
 
 
 class Evaluator:
     def __init__(self, library: Library, project: Project) -> None:
         self.library = library
         self.project = project
-        self._known: dict[Binding | Place, list[Value]] = {}
+        self._known: dict[object, list[Value]] = {}
         self._orders: dict[Definition, list[Definition | Foreign | None]] = {}
 
     def forget(self) -> None:
@@ -118,9 +123,10 @@ class Evaluator:
             case Module():
                 step = self.library.attribute(value.name, name)
                 if step.outcome and step.outcome.status == "adapted":
-                    place = Place(value.name, name)  # Its stand-in has no source in vLLM.
+                    place = Place(value.name, name)
                     is_class = name.lstrip("_")[:1].isupper()  # It may have become a function before it went.
-                    return [Definition("class" if is_class else next(iter(self.library.kinds(place)), "value"), place)]
+                    kind = "class" if is_class else next(iter(self.library.kinds(place)), "value")
+                    return [Definition(kind, place, is_stand_in=True)]
                 return self.at(step.target)
             case Foreign():
                 return [Foreign(f"{value.path}.{name}")]
@@ -139,40 +145,24 @@ class Evaluator:
         if not place.name:
             return [Module(place.module)]
         if place not in self._known:
-            self._known[place] = []  # Imports may lead in a circle.
             self._known[place] = self._at(place) or [None]
         return self._known[place]
 
     def _at(self, place: Place) -> list[Value]:
-        library = self.library
-        if bindings := library.bindings(place):
-            values = _union(map(self._binding, bindings))
-            is_assigned = all(binding.alias is None for binding in bindings)
-            return [Definition("value", place)] if is_assigned and not any(values) else values
-        if source := library.star_source(place):
-            return self.at(source)
-        for path in library.lazy(place.module).get(place.name, ()):
-            dotted = path.removeprefix("@").lstrip(".")
-            level = len(path.removeprefix("@")) - len(dotted)
-            module, _, name = library.absolute(place.module, level, dotted).rpartition(".")
-            if is_vllm(module) and (module, name) != place and library.has_module(module):
-                return self.at(library.attribute(module, name).target)
-        if library.installed:
-            return [Definition("value", place)]
-        if row := library.resolver.definition(place):
+        resolver = self.library.resolver
+        if row := resolver.definition(place):
             return [Definition(row.kind, row.place)]
-        lineage = library.resolver.resolve(place).lineage
-        return next(([Module(row.place.module)] for row in lineage[1:] if not row.place.name), [])
+        return next(
+            ([Module(row.place.module)] for row in resolver.resolve(place).lineage[1:] if not row.place.name), []
+        )
 
     def imported_from(self, node: ast.ImportFrom, scope: Scope) -> Value:
         return self._module(node.level, node.module or "", scope)
 
     def _module(self, level: int, dotted: str, scope: Scope) -> Value:
-        if scope.module:
-            level, dotted = 0, self.library.absolute(scope.module, level, dotted)
         if not level and is_vllm(dotted):
             return Module(dotted)
-        stem = None if scope.module else self.project.stem(scope.path, level, dotted)
+        stem = self.project.stem(scope.path, level, dotted)
         return OwnModule(stem) if stem else Foreign(dotted)
 
     def _own_attribute(self, stem: str, name: str) -> list[Value]:
@@ -184,7 +174,10 @@ class Evaluator:
 
     def _name(self, name: str, scope: Scope, builtins: bool = True) -> list[Value]:
         if bindings := scope.find(name):
-            return self._binding(bindings[0]) if len(bindings) == 1 else _union(map(self._binding, bindings))
+            if (known := (bindings[0], len(bindings))) not in self._known:
+                self._known[known] = []  # As in ``model = wrap(model)``.
+                self._known[known] = _union(map(self._binding, bindings))
+            return self._known[known]
         key = Place(scope.path, name)
         if scope.top.stars and key not in self._known:
             self._known[key] = []
@@ -209,8 +202,7 @@ class Evaluator:
             case ast.ImportFrom() if alias:
                 return self.attribute(self.imported_from(node, scope), alias.name)
             case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
-                place = Place(scope.module, node.name) if scope.module else None
-                return [Definition("class" if isinstance(node, ast.ClassDef) else "function", place, node, scope)]
+                return [Definition("class" if isinstance(node, ast.ClassDef) else "function", None, node, scope)]
             case ast.arg() if receiver := self._receiver(node, scope):
                 return [receiver]
         values = self.evaluate(node, scope)
@@ -232,8 +224,7 @@ class Evaluator:
     def enclosing_class(self, scope: Scope) -> Definition | None:
         while scope.parent is not None:
             if isinstance(scope.node, ast.ClassDef):
-                place = Place(scope.module, scope.node.name) if scope.module else None
-                return Definition("class", place, scope.node, scope.parent)
+                return Definition("class", None, scope.node, scope.parent)
             scope = scope.parent
         return None
 
@@ -253,7 +244,7 @@ class Evaluator:
                 )
         values = self.evaluate(annotation, scope)
         classes = [value if isinstance(value, Definition) and is_class(value) else None for value in values]
-        return [cls and Instance(cls, is_interface=_is_abstract(cls), is_annotated=not scope.module) for cls in classes]
+        return [cls and Instance(cls, is_interface=self._is_abstract(cls), is_annotated=True) for cls in classes]
 
     def _call(self, callee: Value, call: ast.Call, scope: Scope) -> list[Value]:
         match callee:
@@ -270,6 +261,8 @@ class Evaluator:
                 return [Instance(cls)]
             case Member(function=Definition() as function):
                 return self._call(function, call, scope)
+            case Definition(kind="function", place=Place(name=name)) | Member(name=name) if name.startswith("get_"):
+                return self._named(name) or [None]
             case Definition(node=ast.FunctionDef(returns=ast.expr() as returns), scope=Scope() as home):
                 return self._instances(returns, home)
             case Definition(node=ast.AsyncFunctionDef(returns=ast.expr() as returns), scope=Scope() as home):
@@ -291,6 +284,8 @@ class Evaluator:
         if cls not in self._orders:
             self._orders[cls] = [cls]
             lines: list[Definition | Foreign | None] = [cls]
+            for place in self.library.history.bases(cls.place) if cls.place and not cls.is_stand_in else ():
+                lines.append(next(iter(self.at(place)), None))  # type: ignore[arg-type]
             for base in cls.node.bases if isinstance(cls.node, ast.ClassDef) and cls.scope else ():
                 assert cls.scope is not None
                 values = [value for value in self.evaluate(base, cls.scope) if value != cls]
@@ -306,17 +301,31 @@ class Evaluator:
         return [base for base in self.ancestry(cls)[skip:] if isinstance(base, Definition)]
 
     def find_member(self, receiver: Definition | Instance, name: str) -> tuple[Definition, list[Binding]] | None:
-        """The class that has the attribute, and how it binds it."""
-        bodies = [(cls, cls.scope.child(cls.node)) for cls in self.classes(receiver) if cls.scope and cls.node]
-        for cls, body in bodies:
-            if name in body.bindings:
+        """The class that has the attribute and, if that is the user's, how it binds it."""
+        classes, history = self.classes(receiver), self.library.history
+        for cls in classes:
+            if cls.scope and cls.node and name in (body := cls.scope.child(cls.node)).bindings:
                 return cls, body.bindings[name]
+            if cls.place and not cls.is_stand_in and name in self.library.own_members(cls.place):
+                return cls, []
+            if cls.place and name == "__init__" and not cls.is_stand_in and history.signature(cls.place):
+                return cls, []
+        bodies = ((cls, cls.scope.child(cls.node)) for cls in classes if cls.scope and cls.node)
         return next(((cls, found) for cls, body in bodies if (found := body.instance_attributes.get(name))), None)
 
     def _member(self, receiver: Definition | Instance, name: str) -> list[Value]:
+        if (receiver, name) not in self._known:
+            self._known[receiver, name] = []  # As in ``self.model = self.model.half()``.
+            self._known[receiver, name] = self._find_values(receiver, name)
+        return self._known[receiver, name]
+
+    def _find_values(self, receiver: Definition | Instance, name: str) -> list[Value]:
         found = self.find_member(receiver, name)
         if found is None:
             return [Member(receiver, name)]
+        if place := found[0].place:
+            is_method = name == "__init__" or self.library.history.signature(place, name)
+            return [Member(receiver, name)] if is_method else self._named(name) or [None]
         values: list[Value] = []
         for binding in found[1]:
             method = binding.node
@@ -327,10 +336,26 @@ class Evaluator:
                     for each in self._binding(binding)
                 ]
             elif not has_decorator(method, *PROPERTIES):
-                values.append(Member(receiver, name, Definition("function", found[0].place, method, binding.scope)))
+                values.append(Member(receiver, name, Definition("function", None, method, binding.scope)))
             elif method.returns is not None:
                 values += self._instances(method.returns, binding.scope)
         return _union([values]) or [None]
+
+    def _named(self, name: str) -> list[Value]:
+        """What an attribute or a getter of vLLM's gives, as far as its name tells."""
+        place = self.library.naming.class_of(name)
+        cls = place and Definition("class", place)
+        return [Instance(cls, is_interface=self._is_abstract(cls), is_annotated=True)] if cls else []
+
+    def _is_abstract(self, cls: Definition) -> bool:
+        if cls.place:
+            return not cls.is_stand_in and self.library.is_abstract(cls.place)
+        assert isinstance(cls.node, ast.ClassDef)
+        body = cls.node.body
+        bases = {last_name(getattr(base, "value", base)) or last_name(base) for base in cls.node.bases}
+        decorators = {last_name(each) for node in body for each in getattr(node, "decorator_list", ())}
+        is_empty = all(isinstance(node, ast.Pass | ast.Expr) for node in body)
+        return is_empty or "abstractmethod" in decorators or not bases.isdisjoint(("ABC", "Protocol"))
 
 
 def is_class(value: Value) -> bool:
@@ -349,19 +374,12 @@ def is_certain(value: Value) -> bool:
     return isinstance(value, Definition) and value.place is not None
 
 
-def _is_abstract(cls: Definition) -> bool:
-    if not isinstance(cls.node, ast.ClassDef):
-        return False
-    body, bases = cls.node.body, {last_name(getattr(base, "value", base)) or last_name(base) for base in cls.node.bases}
-    decorators = {last_name(each) for node in body for each in getattr(node, "decorator_list", ())}
-    is_empty = all(isinstance(node, ast.Pass | ast.Expr) for node in body)
-    return is_empty or "abstractmethod" in decorators or not bases.isdisjoint(("ABC", "Protocol"))
-
-
 def argument(call: ast.Call, index: int, name: str) -> ast.expr | None:
     by_name = (keyword.value for keyword in call.keywords if keyword.arg == name)
     return call.args[index] if index < len(call.args) else next(by_name, None)
 
 
 def _union(groups: Iterable[list[Value]]) -> list[Value]:
-    return list(dict.fromkeys(chain.from_iterable(groups)))
+    """Of a great many, the rest count as one that cannot be followed."""
+    values = list(dict.fromkeys(chain.from_iterable(groups)))
+    return values if len(values) <= _MOST_VALUES else [*values[: _MOST_VALUES - 1], None]

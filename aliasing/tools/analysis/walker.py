@@ -11,15 +11,18 @@ from aliasing.source.files import Source
 from aliasing.source.scopes import Function, last_name, statements
 from aliasing.source.shapes import is_dotted_name
 from aliasing.tools.analysis import declared, logits, plugins
-from aliasing.tools.analysis.calls import Planned, arguments_of, changed_defaults
+from aliasing.tools.analysis.calls import Planned, changed_defaults
 from aliasing.tools.analysis.findings import Outcome
 from aliasing.tools.analysis.library import is_vllm
+from aliasing.tools.analysis.mappings import Mappings
 from aliasing.tools.analysis.name_uses import as_attribute
 from aliasing.tools.analysis.stale_calls import OldPaths
 from aliasing.tools.analysis.text_uses import TextUses
 from aliasing.tools.analysis.traversal import Context
 from aliasing.tools.analysis.values import (
+    Definition,
     Foreign,
+    Instance,
     Member,
     Module,
     Value,
@@ -42,6 +45,7 @@ class Walker(TextUses):
         self.opaque: list[ast.Call] = []
         #: Calls that rely on a served name's parameters as they were.
         self.stale: dict[ast.Call, list[Drift]] = {}
+        self._mappings = Mappings()
         self._old_paths = OldPaths(statements(source.tree.body, deep=True), context.drift)
 
     def visit_FunctionDef(self, node: Function) -> None:
@@ -105,13 +109,24 @@ class Walker(TextUses):
         elif name in _SETTERS_OF_VARIABLES and node.args:
             self._variable(node.args[0], argument(node, 1, "value"))
         self._arguments(node, callees)
+        if self._is_for_vllm and isinstance(node.func, ast.Attribute) and not any(self._values(node.func.value)):
+            self._method_by_name(node.func)
+
+    def _method_by_name(self, method: ast.Attribute) -> None:
+        """Of an object whose class the code does not show."""
+        place = self._library.naming.class_that_lost(method.attr, last_name(method.value))
+        if place and not re.search(rf"(def |['\"]){method.attr}\b", self.source.text):  # its own, or probed for
+            owners = [Instance(each) for each in self._evaluator.at(place) if isinstance(each, Definition)]
+            for outcome in (self._context.members.vanished(each, method.attr, "", AttributeError) for each in owners):
+                remark = " Only the object's name suggests that it is one."
+                self._add(method, outcome and outcome._replace(message=outcome.message + remark))
 
     def _arguments(self, node: ast.Call, values: list[Value]) -> None:
         calls = self._context.calls
         found = list(map(calls.callee, values))
         callees = [callee for index, callee in enumerate(found) if callee not in found[:index]]
         for callee in filter(None, callees):
-            arguments = arguments_of(node, self._scope)
+            arguments = self._mappings.arguments_of(node, self._scope)
             planned = calls.plan(callee, arguments)
             is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
             for where, outcome, _ in planned.found:
