@@ -149,7 +149,14 @@ class Analysis:
             yield f"keywords or module names that are computed at run time, in {_some(self._opaque)}"
         if self._unknown:
             yield f"names that a module of vLLM's would have only by importing them itself, in {_some(self._unknown)}"
-        yield from (f"the commands in a file that is passed over: {each}" for each in self.context.launch.passed_over)
+        launch = self.context.launch
+        yield from (f"the commands in a file that is passed over: {each}" for each in launch.passed_over)
+        if launch.unparsed:
+            yield f"what is no valid shell, in {', '.join(launch.unparsed)}"
+        if launch.computed:
+            yield f"arguments of vLLM that are known only when the command runs, in {_some(launch.computed)}"
+        if launch.untraced:
+            yield f"whether a flag that is refused reaches vLLM, in {', '.join(launch.untraced)}"
         if self._selection.passed_over:
             yield f"environments, and ignored or excluded paths: {_some(self._selection.passed_over)}"
         yield "objects whose class the code does not show, new abstract methods, and what changed behind one signature"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -11,12 +10,9 @@ from fnmatch import fnmatch
 
 from aliasing.imports.locate import locate
 from aliasing.tools.analysis.findings import Unread
+from aliasing.tools.analysis.launch.kinds import kind_of
 from aliasing.tools.errors import CommandError
 
-_SUFFIXES = (".py", ".pyi", ".ipynb")
-_LAUNCH = re.compile(
-    r"(?i).*\.(sh|bash|zsh|sbatch|slurm|ya?ml|json|env|service|rules|mk|dockerfile)|(dockerfile|containerfile|\.env)(\..*)?|makefile"
-)
 _NEVER_CODE = frozenset({".git", ".hg", "__pycache__", ".ipynb_checkpoints", "node_modules", "site-packages"})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
@@ -62,8 +58,7 @@ class Selection:
 
     def _add(self, path: str) -> None:
         if self._is_new(path):
-            is_launch = _LAUNCH.fullmatch(os.path.basename(path)) and not path.lower().endswith(_SUFFIXES)
-            (self.launch if is_launch else self.files).append(path)
+            (self.files if kind_of(path) in ("python", None) else self.launch).append(path)
 
     def _holds_any(self, folder: str) -> bool:
         prefix = os.path.join(os.path.realpath(folder), "")
@@ -92,7 +87,7 @@ class Selection:
         for name in names:
             path = name if folder == os.curdir else os.path.join(folder, name)
             is_folder = os.path.isdir(path)
-            if name in _NEVER_CODE or not (is_folder or name.lower().endswith(_SUFFIXES) or _LAUNCH.fullmatch(name)):
+            if name in _NEVER_CODE or not (is_folder or kind_of(path)):
                 continue
             if os.path.normpath(path) in ignored or self._is_excluded(path) or (is_folder and _is_environment(path)):
                 self.passed_over.append(path)

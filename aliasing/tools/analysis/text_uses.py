@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
-from aliasing.source.scopes import last_name, statements
+from aliasing.source.files import Source
+from aliasing.source.scopes import last_name
 from aliasing.tools.analysis import declared, settings
-from aliasing.tools.analysis.launch import commands
+from aliasing.tools.analysis.launch.python import PythonCommands
+from aliasing.tools.analysis.mappings import nearest
 from aliasing.tools.analysis.name_uses import NameUses
-
-_SHELLS = frozenset({"system", "run", "Popen", "call", "check_call", "check_output", "split", "getoutput"})
+from aliasing.tools.analysis.traversal import Context
 
 
 class TextUses(NameUses):
+    def __init__(self, source: Source, context: Context, is_for_vllm: bool) -> None:
+        super().__init__(source, context, is_for_vllm)
+        self._commands = PythonCommands(source, context.launch)
+        self._may_use_transformers = is_for_vllm or "transformers" in source.text
+
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         super().visit_ImportFrom(node)
         for alias in node.names if not node.level else ():
@@ -30,7 +35,7 @@ class TextUses(NameUses):
         if last_name(owner) == "transformers":
             outcome = self._context.transformers.name(f"transformers.{name}")
             self._add(node, outcome and outcome._replace(error=AttributeError))
-        elif last_name(owner) != "self" and ("transformers" in self.source.text or self._is_for_vllm):
+        elif last_name(owner) != "self" and self._may_use_transformers:
             self._add(node, self._context.transformers.member(owner, name))
 
     def visit_Dict(self, node: ast.Dict) -> None:
@@ -52,7 +57,7 @@ class TextUses(NameUses):
         """``holder`` is the value of a keyword or a key named ``option``."""
         mappings = [holder]
         if isinstance(holder, ast.Name) and option in settings.HOLDERS:
-            mappings = [binding.node for binding in self._scope.find(holder.id)]
+            mappings = [binding.node for binding in nearest(self._scope.find(holder.id), holder)]
         for node in mappings:
             if isinstance(node, ast.Dict) and (not option or option in settings.HOLDERS):
                 for key in (key for key in node.keys if isinstance(key, ast.Constant)):
@@ -73,44 +78,17 @@ class TextUses(NameUses):
             self._of_transformers(node.args[1], node.args[0], str(node.args[1].value))
         elif name == "dict":
             self._keys("", node)
-        elif name in _SHELLS and self._is_for_vllm:
-            given: Any = node.args[0] if node.args else getattr(node.func, "value", None)
-            sources = [each.node for each in self._scope.find(given.id)] if isinstance(given, ast.Name) else [given]
-            for source in (each for each in sources if isinstance(each, ast.Constant | ast.JoinedStr)):
-                for command in commands.in_script(_word(source)):
-                    for _, outcome in self._context.launch.of_arguments(command.words):
-                        self._add(source, outcome)
+        elif self._is_for_vllm:
+            for where, outcome in self._commands.of_call(node, self._scope):
+                self._add(where, outcome)
 
     def visit_List(self, node: ast.List | ast.Tuple) -> None:
         self.generic_visit(node)
-        if not any(isinstance(each, ast.Constant) and "vllm" in str(each.value) for each in node.elts):
-            return
-        items = [*node.elts, *self._added_to(node)]
-        for words in commands.arguments(list(map(_word, items))):
-            for flag, outcome in self._context.launch.of_arguments(words):
-                self._add(next((each for each in items if flag in _word(each)), node), outcome)
+        for where, outcome in self._commands.of_list(node, self._scope) if self._is_for_vllm else ():
+            self._add(where, outcome)
 
     visit_Tuple = visit_List
 
-    def _added_to(self, node: ast.expr) -> list[ast.expr]:
-        """What the statements of its scope append to the list."""
-        names = {name for name, bindings in self._scope.bindings.items() if any(each.node is node for each in bindings)}
-        found: list[ast.expr] = []
-        for statement in (
-            statements(getattr(self._scope.node, "body", ()))
-            if names and not isinstance(self._scope.node, ast.Lambda)
-            else ()
-        ):
-            match statement:
-                case ast.AugAssign(target=ast.Name(id=name), value=more) if name in names:
-                    found += getattr(more, "elts", ())
-                case ast.Expr(ast.Call(func=ast.Attribute(value=ast.Name(id=name)), args=[more])) if name in names:
-                    found += getattr(more, "elts", [more])
-        return found
-
-
-def _word(node: ast.AST) -> str:
-    """What is computed stands as an underscore."""
-    if isinstance(node, ast.JoinedStr):
-        return "".join(map(_word, node.values))
-    return str(node.value) if isinstance(node, ast.Constant) else "_"
+    def walk(self) -> None:
+        super().walk()
+        self._commands.note_untraced({use.node.lineno for use in self.uses}, self.is_ignored)

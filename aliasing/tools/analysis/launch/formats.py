@@ -1,95 +1,87 @@
-"""The commands in each kind of file."""
+"""Puts the commands of each kind of file through a shell. Every character keeps its offset."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator
 
-import yaml
+from aliasing.tools.analysis.launch.commands import IMAGE, of_vllm
+from aliasing.tools.analysis.launch.shell import Shell, Word
 
-from aliasing.source.files import Unreadable
-from aliasing.tools.analysis.launch.commands import IMAGE, Command, arguments, in_script
+_LOGICAL_LINE = re.compile(r"(?:.*\\[ \t]*\n(?:[ \t]*\n)*)*.*")
+_INSTRUCTION = re.compile(
+    r"[ \t]*(FROM|ARG|ENV|RUN|CMD|ENTRYPOINT)[ \t]+(?:--(?:mount|platform)=\S+\s+)*", re.IGNORECASE
+)
+_SETTING = re.compile(r"(?:export +|Environment=\"?)? *([\w.-]+) *([:?+]?)=[-@+! ]??(?!-\w) *")
+_MAKE_VARIABLE = re.compile(r"\$\((\w+)\)")
 
-_INSTRUCTION = re.compile(r"(?ims)^[ \t]*(FROM|CMD|ENTRYPOINT)[ \t]+(.*?)(?<!\\)$")
-_PROSE = frozenset({"description", "name", "summary", "title", "annotations"})
+
+def blanked(found: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", found[0])
 
 
-def in_dockerfile(text: str) -> Iterator[Command]:
-    entry: list[str] = []
-    for found in _INSTRUCTION.finditer(text):
-        kind, rest = found[1].upper(), found[2].replace("\\\n", " ").strip()
-        if kind == "FROM":
-            entry = ["vllm", "serve"] * any(map(IMAGE.search, rest.split()))
-        elif (words := _json_words(rest)) is not None:
-            entry = words if kind == "ENTRYPOINT" else entry
-            whole = words if kind == "ENTRYPOINT" or any(arguments(words)) else entry + words
-            yield from (Command(found.start(), each) for each in arguments(whole))
+def _logical_lines(text: str) -> list[tuple[int, str]]:
+    """Each with its offset, and with the lines that continue it joined on."""
+    text = re.sub(r"(?m)^[ \t]*#.*", blanked, text)
+    joined = ((each.start(), re.sub(r"\\[ \t]*\n|\n", _spaces, each[0])) for each in _LOGICAL_LINE.finditer(text))
+    return [(offset, line) for offset, line in joined if line.strip()]
+
+
+def _spaces(found: re.Match[str]) -> str:
+    return " " * len(found[0])
+
+
+def read_dockerfile(text: str, shell: Shell) -> None:
+    entries: dict[str, list[Word]] = {}  # the entry point of each stage that has a name
+    entry: list[Word] = []
+    stage = ""
+    for offset, line in _logical_lines(text):
+        found = _INSTRUCTION.match(line)
+        kind, start = (found[1].upper(), found.end()) if found else ("", 0)
+        rest, offset = line[start:], offset + start
+        listed = _json_words(rest, offset)
+        if kind == "FROM" and (words := shell.words(rest, offset)):
+            is_server = any(IMAGE.search(each.text) for each in words)
+            entry = [Word("vllm", offset), Word("serve", offset)] if is_server else entries.get(words[0].text, [])
+            stage = words[-1].text
+        elif kind == "ENV" and (pair := re.fullmatch(r"(\w+)\s+(.*)", rest)):
+            shell.assign(pair[1], shell.words(pair[2], offset + pair.start(2)))
         elif kind == "ENTRYPOINT":
-            entry = []
-    yield from in_script(text)
+            entry = listed or []
+            shell.add(entry) if listed else shell.run(rest, offset)
+        elif listed:
+            is_whole = kind != "CMD" or ((own := of_vllm(listed)) and own.is_sure)
+            shell.add(listed if is_whole else entry + listed)
+        elif kind or "vllm" in rest:  # Another line that names vLLM may be in a here-document.
+            shell.run(rest, offset)
+        entries[stage] = entry
 
 
-def _json_words(text: str) -> list[str] | None:
+def _json_words(text: str, offset: int) -> list[Word] | None:
     try:
         words = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
-    return list(map(str, words)) if isinstance(words, list) else None
+    return [Word(str(each), offset) for each in words] if isinstance(words, list) else None
 
 
-def in_yaml(text: str, options: Collection[str], is_config: bool) -> Iterator[Command]:
-    """``options`` are the names of vLLM's flags, which tell its own kind of file where ``is_config`` does not."""
-    try:
-        documents = list(yaml.compose_all(text, yaml.SafeLoader))
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise Unreadable(
-            "is no valid YAML, perhaps a template" + (f" (line {mark.line + 1})" if mark else "")
-        ) from error
-    for document in documents:
-        fields = _fields(document)
-        known = [name for name in fields if name.replace("-", "_") in options]
-        if is_config or (len(known) > 0.7 * len(fields) and sum(bool(re.search("[-_]", name)) for name in known) > 1):
-            yield Command(document.start_mark.index, [f"--{name}={_text(node)}" for name, node in fields.items()])
-    pending, seen = list(documents), set()
-    while pending:
-        if id(node := pending.pop()) in seen:  # An alias
-            continue
-        seen.add(id(node))
-        if isinstance(node, yaml.ScalarNode):
-            yield from (Command(node.start_mark.index, each.words) for each in in_script(node.value))
-        elif isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        elif fields := _fields(node):
-            yield from (Command(node.start_mark.index, words) for words in arguments(_of_container(fields)))
-            pending += [child for name, child in fields.items() if name not in _PROSE]
+def read_lines(text: str, shell: Shell) -> None:
+    """A Makefile, a unit of systemd's, a ``.env`` and their like: each line is a setting or a command.
 
-
-def _fields(node: yaml.Node) -> dict[str, yaml.Node]:
-    return {str(key.value): value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
-
-
-def _text(node: yaml.Node) -> str:
-    if isinstance(node, yaml.MappingNode):
-        return json.dumps({name: child.value for name, child in _fields(node).items() if isinstance(child.value, str)})
-    return node.value if isinstance(node, yaml.ScalarNode) else ""
-
-
-def _of_container(fields: dict[str, yaml.Node]) -> list[str]:
-    """Compose has entrypoint and command, where Kubernetes has command and args."""
-    words: list[str] = []
-    for name in ("entrypoint", "command", "args"):
-        node = fields.get(name)
-        if isinstance(node, yaml.SequenceNode):
-            words += map(_text, node.value)
-        elif isinstance(node, yaml.ScalarNode):
-            words += next((each.words for each in in_script(f"vllm serve {' '.join(node.value.split())}")), [])
-    has_own_entry = "entrypoint" in fields or {"command", "args"} <= fields.keys()
-    if "image" in fields and IMAGE.search(_text(fields["image"])) and not has_own_entry and not any(arguments(words)):
-        is_for_server = any(word.startswith("--") for word in words[:2])
-        return ["vllm", "serve", *words] if is_for_server else words
-    return words
+    A setting may come after its use, so the settings are read first.
+    """
+    lines = _logical_lines(_MAKE_VARIABLE.sub(r"${\1}", text))
+    settings = {offset: _SETTING.match(line) for offset, line in lines}
+    for offset, line in lines:
+        if found := settings[offset]:
+            value = line[found.end() :].rstrip('"' if found[0].startswith('Environment="') else "")
+            shell.assign(found[1], shell.words(value, offset + found.end()), adds=found[2] == "+")
+    for offset, line in lines:
+        start = found.end() if (found := settings[offset]) else len(line) - len(line.lstrip("\t @-"))
+        if found and "vllm" in line[start:] and line[start : start + 1] in "\"'":
+            shell.add([Word("sh", offset), *shell.words(line[start:], offset + start)])
+        elif "vllm" in line[start:] or "$" in line:
+            shell.run(line[start:], offset + start)
 
 
 def script_of_cell(cell: str) -> str:
