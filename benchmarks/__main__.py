@@ -61,6 +61,7 @@ BENCHMARKS = {
     **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors", "record")},
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
+    "growth": lambda: _here("growth"),
     "recall": _recall,
     "compare": lambda: _here("compare"),
 }

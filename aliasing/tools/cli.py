@@ -56,9 +56,11 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--package", action="append", default=[], dest="packages", metavar="NAME", help="check an installed package"
     )
-    check.add_argument("--format", choices=("text", "json", "github"), default="text", dest="style")
+    check.add_argument("--format", choices=("text", "json", "github", "sarif"), default="text", dest="style")
     check.add_argument("--json", action="store_const", const="json", dest="style", help="the same as --format json")
     check.add_argument("--strict", action="store_true", help="exit 1 on any unguarded legacy use")
+    check.add_argument("--baseline", metavar="FILE", help="fail only on findings that are not in this file")
+    check.add_argument("--update-baseline", action="store_true", help="write today's findings to that file first")
 
     fix = command("fix", "fix:fix", "rewrite the legacy uses that need no code at run time")
     fix.add_argument("paths", nargs="+", metavar="PATH", help="Python files and folders")
@@ -67,7 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     for each in (check, fix):
         each.add_argument("--exclude", action="append", default=[], metavar="GLOB", help="pass over such paths")
         each.add_argument("--vllm", metavar="VERSION", help='go by this release, or "latest", not the installed vLLM')
-        each.add_argument("--written-for", metavar="VERSION", help="the release that the code was written for")
+        each.add_argument(
+            "--written-for", metavar="VERSION", help="the release that the code was written for; by default it is found"
+        )
 
     stubs = command("stubs", "stubs:stubs", "write stubs that let mypy and pyright see legacy names")
     stubs.add_argument("directory", metavar="DIR")

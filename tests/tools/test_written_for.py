@@ -59,10 +59,10 @@ def test_check_serves_later_names(commands):
         ("SchedulerStats(1, 2, (3 + 1), 4)", "SchedulerStats(1, 2, (3 + 1), 4)"),
         ("SchedulerStats(1, 2, 3, *rest)", "SchedulerStats(1, 2, 3, *rest)"),
         ("LayerNorm(8,)", "LayerNorm(8,)"),
-        ("EngineArgs('m',)", "EngineArgs('m', seed=0,)"),
-        ("EngineArgs(model='m', swap_space=2)", "EngineArgs(seed=0, model='m')"),
+        ("EngineArgs('m',)", "EngineArgs('m',)"),
+        ("EngineArgs(model='m', swap_space=2)", "EngineArgs(model='m')"),
         ("EngineArgs(model='m', **more)", "EngineArgs(model='m', **more)"),
-        ("EngineArgs()", "EngineArgs(model='facebook/opt-125m', seed=0)"),
+        ("EngineArgs()", "EngineArgs(model='facebook/opt-125m')"),
     ],
 )
 def test_fix_spells_out_what_the_call_meant(commands, before, after):

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from aliasing.catalog.resolver import Resolver
+from aliasing.runtime.dating.ages import Age
 from aliasing.source.files import Source, Unreadable, is_notebook, read_source
 from aliasing.tools.analysis import declared, skimming
+from aliasing.tools.analysis.dates import Date, Dates
 from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Outcome, Unread
 from aliasing.tools.analysis.library import Library, is_vllm
@@ -31,15 +33,20 @@ class Result:
     vllm: str
     files: int
     findings: list[Finding] = field(default_factory=list)
-    #: Changed defaults, each at the first call that relies on it. They apply to current code as well.
+    #: Uses that did not work on the code's own release either, and changed defaults, each at the first call that
+    #: relies on it. They never affect the exit status.
     notes: list[Finding] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    dates: list[Date] = field(default_factory=list)
+    already_dead: int = 0  # how many of the notes are such uses
+    gone_from_baseline: int = 0
 
 
 class Analysis:
-    def __init__(self, selection: Selection, resolver: Resolver | Library, written_for: str = "") -> None:
-        self.context = Context(resolver if isinstance(resolver, Library) else Library(resolver, written_for))
+    def __init__(self, selection: Selection, resolver: Resolver | Library, dates: Dates) -> None:
+        self.context = Context(resolver if isinstance(resolver, Library) else Library(resolver))
+        self.dates = dates
         self.result = Result(self.context.library.version, len(selection.files), unread=list(selection.unread))
         self._selection = selection
         self._noted: set[str] = set()
@@ -72,7 +79,9 @@ class Analysis:
                     yield from self._walk(source)
                     self._make_room(len(source.text))
         launch = self.context.launch
+        self.context.library.read_as(Age())  # A flag is typed for whichever vLLM is installed.
         self.result.findings += launch.findings([*self._selection.launch, *filter(is_notebook, files)])
+        self.result.dates = list(self.dates.found.values())
         self.result.files += launch.files
         self.result.unread[:] = sorted(dict.fromkeys(self.result.unread), key=lambda each: each.path)
         self.result.not_checked += self._limits()
@@ -81,15 +90,19 @@ class Analysis:
         """Walks files once more, now that all have been seen, and adds nothing to the result."""
         with _room_for_trees():
             for source in filter(None, map(self._read, paths)):
-                walker = Walker(source, self.context, self._is_for_vllm(source))
-                walker.walk()
-                yield walker
+                yield self._walked_through(source)
                 self._make_room(len(source.text))
 
     def afresh(self) -> Analysis:
-        """For the same files, after they have changed. What has been read of vLLM is kept."""
+        """For the same files, after they have changed. They keep their dates."""
         self.context.evaluator.forget()
-        return Analysis(self._selection, self.context.library)
+        return Analysis(self._selection, self.context.library, self.dates)
+
+    def _walked_through(self, source: Source) -> Walker:
+        self.context.library.read_as(self.dates.of(source.path).vllm)
+        walker = Walker(source, self.context, self._is_for_vllm(source))
+        walker.walk()
+        return walker
 
     def _is_for_vllm(self, source: Source) -> bool:
         return bool(_VLLM.search(source.text)) or self.context.project.may_reach_vllm(source.path)
@@ -126,13 +139,13 @@ class Analysis:
 
     def _walk(self, source: Source) -> Iterator[Walker]:
         try:
-            walker = Walker(source, self.context, self._is_for_vllm(source))
-            walker.walk()
+            walker = self._walked_through(source)
         except RecursionError:
             self.result.unread.append(Unread(source.path, "is nested too deeply to check"))
             return
         found = dict.fromkeys(finding_at(source, use.node, use.outcome, use.guarded) for use in walker.uses)
-        self.result.findings += sorted(found, key=lambda each: (each.cell or 0, each.line, each.column))
+        for finding in sorted(found, key=lambda each: (each.cell or 0, each.line, each.column)):
+            self._add(finding)
         for name, (change, call) in walker.defaults.items():
             if name not in self._noted:
                 self._noted.add(name)
@@ -140,6 +153,16 @@ class Analysis:
         self._opaque += dict.fromkeys(f"{source.path}:{source.locate(call.lineno)[1]}" for call in walker.opaque)
         self._unknown += (f"{source.path}:{each.alias.lineno}" for each in walker.imports if each.step.is_unknown)
         yield walker
+
+    def _add(self, finding: Finding) -> None:
+        library, outcome = self.context.library, finding.outcome
+        if not library.was_dead(outcome):
+            self.result.findings.append(finding)
+            return
+        release = library.written_for or library.version
+        message = f"{outcome.message} It did not work on the code's own release either, vLLM {release}."
+        self.result.notes.append(finding._replace(outcome=outcome._replace(message=message, fails=False)))
+        self.result.already_dead += 1
 
     def _limits(self) -> Iterator[str]:
         library = self.context.library
@@ -163,8 +186,10 @@ class Analysis:
 
 
 def finding_at(source: Source, node: Located, outcome: Outcome, guarded: bool = False) -> Finding:
-    before = source.lines[node.lineno - 1].encode(errors="replace")[: node.col_offset].decode(errors="replace")
-    return Finding(source.path, *source.locate(node.lineno), len(before) + 1, outcome, guarded)
+    line, column = source.lines[node.lineno - 1], node.col_offset
+    if not line.isascii():  # The parser counts bytes.
+        column = len(line.encode(errors="replace")[:column].decode(errors="replace"))
+    return Finding(source.path, *source.locate(node.lineno), column + 1, outcome, guarded)
 
 
 def _some(items: list[str]) -> str:

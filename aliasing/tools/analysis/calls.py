@@ -11,7 +11,7 @@ from aliasing.catalog.periods import Place
 from aliasing.changes import engine_args
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Change
-from aliasing.plan.derived import Recipe
+from aliasing.plan.derived import Recipe, literal
 from aliasing.plan.signatures import Signature
 from aliasing.source.scopes import Scope, last_name
 from aliasing.source.shapes import PLAIN_BASES, class_shape
@@ -69,6 +69,9 @@ class Calls:
 
     def callee(self, value: Value) -> Callee | None:
         """None if the arguments do not go straight to vLLM."""
+        return self._evaluator.remembered(("callee", value), lambda: self._callee(value))
+
+    def _callee(self, value: Value) -> Callee | None:
         match value:
             case Definition(kind="class"):
                 return self._constructor(value, 0)
@@ -133,15 +136,23 @@ class Calls:
 
     def _recipe(self, callee: Callee, count: int, keywords: list[str], is_complete: bool) -> Recipe | None:
         release = self._library.written_for
-        restorer = release and self._library.deriver.restorer(callee.place, callee.method, callee.ever, release)
+        restorer = release and self._evaluator.remembered(
+            ("restorer", callee.place, callee.method, len(callee.ever), release),
+            lambda: self._library.deriver.restorer(callee.place, callee.method, callee.ever, release),
+        )
         return restorer.recipe(count, keywords, is_complete) if restorer else None
 
     def _derived(self, callee: Callee, values: dict[str, Any]) -> list[Change]:
         """Those that the general rules accept, or that would be swallowed. The rest show as misfits."""
         signature, library = callee.signature, self._library
-        if values.keys() <= set(signature.names) or (signature.takes_keywords and not signature.ignores_keywords):
+        if signature.takes_keywords and not signature.ignores_keywords:
             return []
-        lacked = library.deriver.keywords(callee.place, callee.method, callee.ever, library.written_for)
+        if not values.keys() - signature.names - {each.name for each in callee.changes if each.form == "keyword"}:
+            return []
+        lacked = self._evaluator.remembered(
+            ("lacked", callee.place, callee.method, len(callee.ever), library.written_for),
+            lambda: library.deriver.keywords(callee.place, callee.method, callee.ever, library.written_for),
+        )
         lacked = [each for each in lacked if each.name in values]
         return [each for each in lacked if signature.takes_keywords or each.new or each.is_harmless(values[each.name])]
 
@@ -164,6 +175,11 @@ class Calls:
         planner = Planner(Described(signature), [*self._derived(callee, values), *callee.changes])
         plan = planner.plan(tuple(map(value_of, positional)), values, is_complete)
         restored = recipe.defaults if recipe else {}
+        # An old default that the plan turns into today's, as it does seed=None, is nothing to report or to spell out.
+        same = {name for name in restored if (plan.kwargs.get(name),) == literal(signature.defaults.get(name))}
+        found = [
+            each for each in found if not (each.change and each.change.form == "default" and each.change.name in same)
+        ]
         for step in plan.steps:
             change = step.change
             is_shown = change.name in nodes or (change.form != "keyword" and change.name not in restored)

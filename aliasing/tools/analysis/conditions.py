@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from aliasing.source.scopes import Binding, Scope, last_name
@@ -34,6 +35,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("Version", "parse", "parse_version", "LooseVersion"), Version),
+    "SpecifierSet": SpecifierSet,
     "int": int,
     "str": str,
     "bool": bool,
@@ -41,7 +43,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "list": list,
 }
 _MEMBERS = frozenset({"base_version", "public", "release", "major", "minor", "micro"})
-_METHODS = frozenset({"split", "partition", "startswith", "strip"})
+_METHODS = frozenset({"split", "partition", "startswith", "strip", "contains"})
 
 
 class _Undecided(Exception):
@@ -151,6 +153,8 @@ class Conditions:
     def _bound(self, name: str, scope: Scope) -> Any:
         """Of several bindings, the one that asks vLLM is taken to win over constants, which are for its absence."""
         bindings = scope.find(name)
+        if len(bindings) > _DEEPEST:
+            raise _Undecided
         asking = [each for each in bindings if not isinstance(each.node, ast.Constant)]
         if len(asking or bindings) != 1:
             raise _Undecided
@@ -195,7 +199,7 @@ class Conditions:
         if name in _FUNCTIONS and len(node.args) == 1:
             return _FUNCTIONS[name](self._value(first, scope, own))
         if isinstance(node.func, ast.Attribute) and name in _METHODS:
-            if isinstance(text := self._value(node.func.value, scope, own), str):
+            if isinstance(text := self._value(node.func.value, scope, own), str | SpecifierSet):
                 return getattr(text, name)(*(self._value(each, scope, own) for each in node.args))
         elif isinstance(node.func, ast.Name) and isinstance(helper := self._value(node.func, scope, own), Binding):
             return self._helper(helper, node, scope, own)

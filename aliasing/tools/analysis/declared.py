@@ -51,7 +51,9 @@ class Declared:
         return [change for target in self.targets(thing) for change in target.changes if change.method == method]
 
     def of(self, thing: Definition | Instance, method: str = "") -> list[Change]:
-        return [change for change in self.ever(thing, method) if self._made(change.last)]
+        return self._evaluator.remembered(
+            ("declared", thing, method), lambda: [each for each in self.ever(thing, method) if self._made(each.last)]
+        )
 
     def attribute(self, thing: Definition | Instance, name: str) -> Change | None:
         """Also a lost field, which was a keyword and an attribute at once."""
@@ -80,7 +82,8 @@ class Described:
     """A callee as the planner sees it, from its signature. Whatever only vLLM could tell depends on a value."""
 
     def __init__(self, signature: Signature) -> None:
-        self.names, self.positional, self._defaults = signature.names, signature.positional, signature.defaults
+        self.names, self.positional = frozenset(signature.names), signature.positional
+        self._defaults = signature.defaults
 
     def default(self, name: str) -> Any:
         text = self._defaults.get(name)

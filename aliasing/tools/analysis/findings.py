@@ -11,11 +11,12 @@ NEVER = ""
 
 IGNORE = re.compile(r"#\s*aliasing:\s*ignore\b")
 
-AS_TEXT, CLOSED_LIST = "version compared as text", "version in a closed list"
+AS_TEXT, CLOSED_LIST, GATE = "version compared as text", "version in a closed list", "version refused"
 #: What ``explain`` says of the findings that are of no change to vLLM.
 RULES = {
     AS_TEXT: 'As text, "0.10.2" comes before "0.9.0". Compare objects of packaging.version.Version.',
     CLOSED_LIST: "Code that lists the versions which it knows takes its last branch for every later one. Use >=.",
+    GATE: "Code that raises on this version of vLLM does so with aliasing too. Widen its test, once the rest works.",
 }
 
 
@@ -38,6 +39,7 @@ class Finding(NamedTuple):
     column: int  # in characters, from 1
     outcome: Outcome
     guarded: bool
+    is_known: bool = False  # whether the baseline has it
 
     @property
     def blocks(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from aliasing.source.scopes import Scope, last_name
 
 _OF_LOOKUPS = (ModuleNotFoundError, ImportError, AttributeError, NameError)
+_MOST_BINDINGS = 16
 _EXITS = frozenset({"exit", "_exit", "quit", "abort"})
 
 
@@ -39,6 +40,13 @@ class Spans:
         return bool(index) and place < self._ends[index - 1]
 
 
+def from_first_to_last(first: ast.stmt, last: ast.stmt) -> ast.stmt:
+    """A node that spans both, and all between them."""
+    return ast.Pass(
+        lineno=first.lineno, col_offset=first.col_offset, end_lineno=last.end_lineno, end_col_offset=last.end_col_offset
+    )
+
+
 def leaves(block: list[ast.stmt]) -> bool:
     """Not by an error: what follows a refusal of this vLLM is what its user wants to know about."""
     return bool(block) and isinstance(block[-1], ast.Return | ast.Continue)
@@ -58,12 +66,12 @@ def survived(handlers: list[ast.ExceptHandler]) -> list[type]:
     for error in (*_OF_LOOKUPS, TypeError):
         handler = next((handler for handler in handlers if issubclass(error, errors_named(handler.type))), None)
         # ``except Exception`` around a call is there to log its failure, not to try another way.
-        if handler and not _gives_up(handler.body[-1]) and error in (*_OF_LOOKUPS, *errors_named(handler.type)):
+        if handler and not gives_up(handler.body[-1]) and error in (*_OF_LOOKUPS, *errors_named(handler.type)):
             errors.append(error)
     return errors
 
 
-def _gives_up(last: ast.stmt) -> bool:
+def gives_up(last: ast.stmt) -> bool:
     return isinstance(last, ast.Raise) or (isinstance(last, ast.Expr) and last_name(last.value) in _EXITS)
 
 
@@ -77,7 +85,7 @@ def tests_version(test: ast.expr, scope: Scope) -> bool:
             case ast.Compare(comparators=[ast.Constant(value=None)]):
                 continue
             case ast.Name() if not _names_version(node.id):
-                for binding in scope.find(node.id):
+                for binding in scope.find(node.id)[:_MOST_BINDINGS]:
                     module = getattr(binding.node, "module", None) or ""
                     if binding.alias and _names_version(f"{module}.{binding.alias.name}", imported=True):
                         return True
@@ -119,7 +127,7 @@ def _is_of_vllm(node: ast.Attribute, scope: Scope) -> bool:
         return False
     if isinstance(owner, ast.Call):
         return _is_given_vllm(owner, scope)
-    aliases = (binding.alias for binding in scope.find(getattr(owner, "id", "")))
+    aliases = (binding.alias for binding in scope.find(getattr(owner, "id", ""))[:_MOST_BINDINGS])
     return any(alias and alias.name.partition(".")[0] in ("vllm", "transformers") for alias in aliases)
 
 

@@ -16,6 +16,7 @@ from aliasing.catalog.predecessors import has_predecessors, predecessor
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.catalog.trees import InstalledTree
 from aliasing.libraries.deriving import Deriver
+from aliasing.runtime.dating.ages import CURRENT, Age
 from aliasing.source.files import Unreadable, read_source
 from aliasing.source.scopes import Binding, Scope
 from aliasing.tools.analysis.findings import NEVER, Outcome, Status
@@ -35,25 +36,49 @@ class Step(NamedTuple):
     is_unknown: bool = False  # The module may import it from elsewhere, which the catalog does not record.
 
 
+class _RememberingHistory(History):
+    """Every call and every method in a file asks the same questions again."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        super().__init__(resolver)
+        for question in ("signature", "signatures", "lost_members", "changed_parameters", "_own"):
+            setattr(self, question, functools.cache(getattr(self, question)))
+
+
 class Library:
-    def __init__(self, resolver: Resolver, written_for: str = "") -> None:
-        self.written_for = written_for
+    def __init__(self, resolver: Resolver) -> None:
+        #: The release of the code that is being read, where that is known and is not the target.
+        self.written_for = ""
+        self._age = Age()
         self.resolver = resolver
-        self.history = History(resolver)
-        self._is_later = resolver.is_before(written_for)
+        self.history = _RememberingHistory(resolver)
+        self._later = ""  # the same, if it comes after the target
         self.deriver = Deriver(self.history)
         self.version = resolver.tree.version
         self.installed = resolver.tree if isinstance(resolver.tree, InstalledTree) else None
         self._scopes: dict[str, Scope | None] = {}
-        self._modules: dict[str, Step] = {}
-        self._attributes: dict[Place, Step] = {}
+        self._modules: dict[tuple[str, str], Step] = {}
+        self._attributes: dict[tuple[Place, str], Step] = {}
         self.identity = functools.cache(self._identity)
         self.own_members = functools.cache(self._own_members)
-        self.lost_members = functools.cache(self.history.lost_members)
         self.naming = Naming(self.history)
         is_release = resolver.catalog.knows(self.version.partition("+")[0].partition(".post")[0])
         #: Whether the API history is of this very vLLM, and not merely of the nearest release.
         self.is_described = resolver.position.known and (is_release or resolver.catalog.has_learned_facts)
+
+    def read_as(self, age: Age) -> None:
+        """The questions that follow are about code of this age."""
+        self._age, self.written_for = age, "" if age.release == CURRENT else age.release
+        self._later = self.written_for if self.resolver.is_before(self.written_for) else ""
+
+    def was_dead(self, outcome: Outcome) -> bool:
+        """Whether the use did not work on any release that the code can have been written for."""
+        earliest = self.resolver.position.release if self._age.earliest == CURRENT else self._age.earliest
+        if outcome.last is None or not earliest:
+            return False
+        if outcome.last == NEVER:
+            return self._age.is_firm and not self._later
+        return self.resolver.catalog.rank(outcome.last) < self.resolver.catalog.rank(earliest)
 
     # What is really there.
 
@@ -165,15 +190,14 @@ class Library:
     # What the hook would do.
 
     def module(self, module: str) -> Step:
-        if module not in self._modules:
-            self._modules[module] = self._module(module)
-        return self._modules[module]
+        if (key := (module, self._later)) not in self._modules:
+            self._modules[key] = self._module(module)
+        return self._modules[key]
 
     def attribute(self, module: str, name: str) -> Step:
-        place = Place(module, name)
-        if place not in self._attributes:
-            self._attributes[place] = self._attribute(place)
-        return self._attributes[place]
+        if (key := (Place(module, name), self._later)) not in self._attributes:
+            self._attributes[key] = self._attribute(key[0])
+        return self._attributes[key]
 
     def _module(self, module: str) -> Step:
         place = Place(module)
@@ -188,7 +212,7 @@ class Library:
         if above.target is None and above.outcome and (answer.is_served or not answer.lineage):
             return Step(None, above.outcome._replace(name=module))
         if home is None and not answer.is_served:
-            if self._is_later and has_predecessors(self.resolver, module, self.written_for):
+            if self._later and has_predecessors(self.resolver, module, self.written_for):
                 message = f"{module} is of a later release; its names are served by their predecessors."
                 return Step(place, Outcome(module, "adapted", message, error=ModuleNotFoundError))
             return self._missing(answer, ModuleNotFoundError)
@@ -220,7 +244,7 @@ class Library:
         for answer in answers:
             if answer.is_served and answer.home and self._can_fetch(answer.home):
                 return self._served(answer._replace(place=place), answer.home, error)
-        if self._is_later and (earlier := predecessor(self.resolver, place, self.written_for)):
+        if self._later and (earlier := predecessor(self.resolver, place, self.written_for)):
             message = f"{place} is of a later release; vLLM {self.version} has it as {earlier}."
             return Step(earlier, Outcome(str(place), "adapted", message, str(earlier), error=error))
         step = self.module(child)
@@ -266,7 +290,8 @@ class Library:
         else:
             message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
         status: Status = "removed" if answer.status == "removed" else "unknown"
-        last = _last(answer) if answer.lineage else None if later else NEVER
+        may_have_been_imported = answer.place.name and not self.is_package(answer.place.module)
+        last = _last(answer) if answer.lineage else None if later or may_have_been_imported else NEVER
         return Step(None, Outcome(name, status, message, fails=True, error=error, last=last))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aliasing.source.scopes import Binding, Function, Scope, statements
-from aliasing.tools.analysis.guards import Spans
+from aliasing.tools.analysis.guards import Spans, from_first_to_last
 
 #: Of the assignments to one name, and of those to one of its keys, only so many are read: the nearest above a call.
 _NEAREST = 6
@@ -65,7 +65,7 @@ class _Body:
         others: list[ast.stmt] = []
         while node is not None and len(others) < _NEAREST:
             node, other = self._forks.get(node, (None, []))
-            others += [_from_first_to_last(other)] if other else []
+            others += [from_first_to_last(other[0], other[-1])] if other else []
         return Spans(others)
 
 
@@ -130,10 +130,3 @@ def _window(index: int) -> slice:
 
 def _start(node: ast.stmt) -> tuple[int, int]:
     return node.lineno, node.col_offset
-
-
-def _from_first_to_last(block: list[ast.stmt]) -> ast.stmt:
-    first, last = block[0], block[-1]
-    return ast.Pass(
-        lineno=first.lineno, col_offset=first.col_offset, end_lineno=last.end_lineno, end_col_offset=last.end_col_offset
-    )

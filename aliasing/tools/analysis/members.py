@@ -56,7 +56,7 @@ class Members:
         if (name in _OF_TORCH or name.startswith("__")) and (error or self._has_foreign_base(cls)):
             return None
         for place in self.vllm_classes(receiver):
-            if last := self._library.lost_members(place).get(name):
+            if last := self._history.lost_members(place).get(name):
                 if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
                 rename = self._rename(receiver, name)

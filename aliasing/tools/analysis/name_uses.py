@@ -51,6 +51,7 @@ class NameUses(Traversal):
         self.chains: list[Chain] = []
         #: Names of modules that the code assigns or patches, as they are written, each with where it now is.
         self.patched: dict[Place, Place | None] = {}
+        self._patched_names: set[str] = set()
 
     # Imports and dotted names.
 
@@ -171,6 +172,7 @@ class NameUses(Traversal):
         for module in (owner.name for owner in owners if isinstance(owner, Module)):
             step = self._context.names.attribute(module, name)
             self.patched[Place(module, name)] = step.target
+            self._patched_names.add(name)
             outcome = step.outcome
             if outcome and outcome.fails:
                 # A name that vLLM never had is the user's own addition.

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import get_args
 
+from aliasing.runtime.dating.ages import CURRENT, Age
 from aliasing.tools.analysis.analyse import Result
 from aliasing.tools.analysis.findings import Finding, Status
 from aliasing.tools.errors import CommandError
@@ -37,6 +38,23 @@ def progress(paths: Sequence[str]) -> Iterable[str]:
     return shown
 
 
+def level(finding: Finding, strict: bool) -> str:
+    """An error makes the command fail."""
+    if finding.guarded or finding.is_known:
+        return "note"
+    return "error" if strict or finding.blocks else "warning"
+
+
+def dates(result: Result) -> Iterator[str]:
+    """A sentence for each release that has been found."""
+    for each in result.dates:
+        for library, age in (("vLLM", each.vllm), ("transformers", each.transformers)):
+            release = f"this {library}" if age.release == CURRENT else f"{library} {age.release}"
+            limit = "" if age.is_firm or age.release == CURRENT else " or earlier"
+            if age.release:
+                yield f"{each.path or 'The code'} was written for {release}{limit}: {age.source}."
+
+
 def as_json(result: Result) -> str:
     def entry(finding: Finding) -> dict[str, object]:
         outcome = finding.outcome
@@ -51,12 +69,19 @@ def as_json(result: Result) -> str:
             "guarded": finding.guarded,
             "fails": outcome.fails,
             "message": outcome.message,
+            **({"in_baseline": True} if finding.is_known else {}),
         }
+
+    def age(own: Age) -> dict[str, object]:
+        return {"release": own.release or None, "evidence": own.source or None, "firm": own.is_firm}
 
     document = {
         "version": FORMAT,
         "vllm": result.vllm,
         "files": result.files,
+        "dates": [
+            {"path": each.path, "vllm": age(each.vllm), "transformers": age(each.transformers)} for each in result.dates
+        ],
         "findings": [entry(finding) for finding in result.findings],
         "notes": [entry(note) for note in result.notes],
         "unread": [unread._asdict() for unread in result.unread],
@@ -66,11 +91,10 @@ def as_json(result: Result) -> str:
 
 
 def as_annotations(result: Result, strict: bool) -> Iterator[str]:
-    for finding in result.findings:
-        level = "notice" if finding.guarded else "error" if strict or finding.blocks else "warning"
-        yield _annotate(level, finding)
+    yield from (_annotate(level(each, strict).replace("note", "notice"), each) for each in result.findings)
     yield from (_annotate("notice", note) for note in result.notes)
     yield from (_command("error", unread.reason, file=unread.path, title="not checked") for unread in result.unread)
+    yield from (_command("notice", each, title="written for") for each in dates(result))
     yield _command("notice", "; ".join(result.not_checked), title="not checked")
 
 
@@ -92,7 +116,7 @@ def _command(level: str, message: str, **properties: object) -> str:
 
 def _label(finding: Finding) -> str:
     remark = ", guarded" if finding.guarded else ", fails" if finding.blocks else ""
-    return finding.outcome.status + remark
+    return finding.outcome.status + remark + ", in the baseline" * finding.is_known
 
 
 def line(finding: Finding, label: str = "") -> str:
@@ -104,7 +128,9 @@ def line(finding: Finding, label: str = "") -> str:
 
 
 def print_text(result: Result) -> None:
-    for finding in result.findings:
+    for sentence in dates(result):
+        print(plain(sentence))
+    for finding in (each for each in result.findings if not each.is_known):
         print(line(finding))
     for note in result.notes:
         print(line(note, "note"))
@@ -117,6 +143,16 @@ def print_text(result: Result) -> None:
     summary = found if result.findings else "no legacy use found"
     lacking = f" ({len(result.unread)} not checked)" if result.unread else ""
     print(plain(f"{count(result.files, 'file')}{lacking} against vLLM {result.vllm}: {summary}."))
+    if known := sum(finding.is_known for finding in result.findings):
+        new = sum(finding.blocks and not finding.is_known for finding in result.findings)
+        print(f"The baseline has {known} of them, which are not shown. Of the others, {new} will fail.")
+    if result.gone_from_baseline:
+        print(
+            f"The baseline also has {count(result.gone_from_baseline, 'use')} no longer found; see --update-baseline."
+        )
+    if result.already_dead:
+        dead = f"{count(result.already_dead, 'use')} did not work on the code's own release either"
+        print(f"{dead}. Those are notes; with --written-for current they are findings.")
     if behind := sum(finding.guarded and finding.outcome.fails for finding in result.findings):
         print(f"{count(behind, 'guarded use')} would fail too; see that the guards hold on this vLLM.")
     for limit in result.not_checked:

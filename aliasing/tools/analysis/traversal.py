@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from aliasing.tools.analysis.calls import Calls
 from aliasing.tools.analysis.conditions import Conditions
 from aliasing.tools.analysis.declared import Declared
 from aliasing.tools.analysis.findings import IGNORE, Outcome
+from aliasing.tools.analysis.gates import Gates
 from aliasing.tools.analysis.guards import Guard, Spans
 from aliasing.tools.analysis.launch.judging import Launch
 from aliasing.tools.analysis.library import Library
@@ -51,7 +53,7 @@ class Context:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.drift: DriftOf = (lambda place: []) if library.written_for else Reviewer(library.history).drift
+        self._reviewer = Reviewer(library.history)
         self.project = Project()
         self.evaluator = Evaluator(library, self.project)
         self.declared = Declared(self.evaluator)
@@ -60,7 +62,16 @@ class Context:
         self.calls = Calls(self.evaluator, self.declared)
         self.conditions = Conditions(library.version, self.project)
         self.launch = Launch(library, self.declared)
-        self.transformers = Transformers(library.resolver, library.written_for)
+        self.gates = Gates(library, self.project)
+        self._transformers = functools.cache(lambda release: Transformers(library.resolver, release))
+
+    @property
+    def drift(self) -> DriftOf:
+        return (lambda place: []) if self.library.written_for else self._reviewer.drift
+
+    @property
+    def transformers(self) -> Transformers:
+        return self._transformers(self.library.written_for)
 
 
 class Traversal(ast.NodeVisitor):
@@ -102,14 +113,18 @@ class Traversal(ast.NodeVisitor):
 
     def is_ignored(self, node: Located) -> bool:
         """By a comment on its line, or on the line that opens the brackets which it is in."""
+        return node.lineno in self._ignored_lines
+
+    @functools.cached_property
+    def _ignored_lines(self) -> set[int]:
         if "aliasing" not in self.source.text:
-            return False
+            return set()
         lines = self.source.lines
-        if IGNORE.search(lines[node.lineno - 1]):
-            return True
-        simple = (each for each in statements(self.source.tree.body, deep=True) if not hasattr(each, "body"))
-        own = next((each for each in simple if each.lineno <= node.lineno <= (each.end_lineno or 0)), None)
-        return bool(own and IGNORE.search(lines[own.lineno - 1]) and "(" in lines[own.lineno - 1])
+        marked = {number for number, line in enumerate(lines, 1) if IGNORE.search(line)}
+        for node in statements(self.source.tree.body, deep=True):
+            if node.lineno in marked and not hasattr(node, "body") and node.end_lineno != node.lineno:
+                marked.update(range(node.lineno, (node.end_lineno or 0) + 1) if "(" in lines[node.lineno - 1] else ())
+        return marked
 
     def _add(self, node: Located, outcome: Outcome | None, change: Change | None = None, **more: Any) -> None:
         if outcome is not None:
@@ -147,8 +162,15 @@ class Traversal(ast.NodeVisitor):
             outcome, depends = self._if(node)
             leaving = [guards.leaves(block) for block in (node.body, node.orelse)]
             if depends and (any(leaving) if outcome is None else leaving[not outcome]):
-                (self._doubtful if outcome is None else self._dead).extend(body[index + 1 :])
+                if body[index + 1 :]:
+                    rest = guards.from_first_to_last(body[index + 1], body[-1])
+                    (self._doubtful if outcome is None else self._dead).append(rest)
                 self._guard = self._guard._replace(branch=True)
+            elif outcome is not None and leaving[outcome] and not (node.body if outcome else node.orelse):
+                self._add(
+                    node.test,
+                    self._context.gates.of_branch(node.test, outcome, body[index + 1 : index + 5], self._scope),
+                )
         self._guard = before
 
     def _branch(self, is_guarded: bool) -> contextlib.AbstractContextManager[None]:
@@ -199,12 +221,20 @@ class Traversal(ast.NodeVisitor):
 
     def _if(self, node: ast.If | ast.IfExp) -> tuple[bool | None, bool]:
         outcome, depends = self._test(node.test)
+        if outcome is not None and isinstance(node, ast.If):
+            taken = node.body if outcome else node.orelse
+            self._add(node.test, self._context.gates.of_branch(node.test, outcome, taken, self._scope))
         typing = typing_branch(node.test)
         for block, side in ((node.body, True), (node.orelse, False)):
             with self._side([block] if isinstance(block, ast.expr) else block, side, outcome, depends):
                 self._guard = self._guard._replace(unevaluated=self._guard.unevaluated or typing is side)
                 self.visit(block) if isinstance(block, ast.expr) else self._block(block)
         return outcome, depends
+
+    def visit_Assert(self, node: ast.Assert) -> None:
+        if self._test(node.test)[0] is False:
+            self._add(node.test, self._context.gates.of_branch(node.test, False, [ast.Raise()], self._scope))
+        self._visit([node.msg])
 
     def _side(
         self, nodes: Iterable[ast.AST], side: bool, outcome: bool | None, depends: bool
@@ -242,7 +272,8 @@ class Traversal(ast.NodeVisitor):
         before = len(self.uses)
         with self._within(self._guard.catching(guards.survived(node.handlers))):
             self._block(node.body)
-        errors = [use.outcome.error for use in self.uses[before:] if use.outcome.fails and use.outcome.error]
+        outcomes = (use.outcome for use in self.uses[before:])
+        errors = [each.error for each in outcomes if each.error and (each.fails or self._library.was_dead(each))]
         if errors:
             fallbacks = statements(statement for handler in node.handlers for statement in handler.body)
             self._flags.update(last_name(target) for each in fallbacks for target in getattr(each, "targets", ()))

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any, TypeVar
 
 from aliasing.catalog.periods import Place
 from aliasing.source.files import Unreadable, parse
@@ -67,6 +68,8 @@ class Member:
 #: None is anything that cannot be followed.
 Value = Module | OwnModule | Foreign | Definition | Instance | Member | None
 
+Answer = TypeVar("Answer")
+
 _IMPORTERS = frozenset({"importlib.import_module", "pytest.importorskip"})
 _MOST_VALUES = 16
 
@@ -76,13 +79,22 @@ class Evaluator:
         self.library = library
         self.project = project
         self._known: dict[object, list[Value]] = {}
+        self._answers: dict[object, Any] = {}
         self._orders: dict[Definition, list[Definition | Foreign | None]] = {}
 
     def forget(self) -> None:
         """Let go of the user's syntax trees. What is needed again is read again."""
         self._known.clear()
         self._orders.clear()
+        self._answers.clear()
         self.project.forget()
+
+    def remembered(self, key: tuple[object, ...], work: Callable[[], Answer]) -> Answer:
+        """What ``work`` gives, until the syntax trees are let go."""
+        if key not in self._answers:
+            self._answers[key] = work()
+        answer: Answer = self._answers[key]
+        return answer
 
     def evaluate(self, node: ast.AST | None, scope: Scope) -> list[Value]:
         """Each thing that it may be. A constant None, which stands in for a failed import, is left out."""

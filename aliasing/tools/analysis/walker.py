@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 
 from aliasing.catalog.drift import Drift
 from aliasing.plan.change import Change
 from aliasing.source.files import Source
-from aliasing.source.scopes import Function, last_name, statements
+from aliasing.source.scopes import Function, Import, last_name, statements
 from aliasing.source.shapes import is_dotted_name
 from aliasing.tools.analysis import declared, logits, plugins
 from aliasing.tools.analysis.calls import Planned, changed_defaults
@@ -32,7 +33,6 @@ from aliasing.tools.analysis.values import (
 
 _MODULE_LOADERS = frozenset({"import_module", "__import__", "importorskip", "find_spec"})
 _SETTERS_OF_VARIABLES = frozenset({"setdefault", "putenv", "setenv"})
-_QUOTED_MODULE = re.compile("""["']vllm[.]""")
 
 
 class Walker(TextUses):
@@ -46,14 +46,22 @@ class Walker(TextUses):
         #: Calls that rely on a served name's parameters as they were.
         self.stale: dict[ast.Call, list[Drift]] = {}
         self._mappings = Mappings()
-        self._old_paths = OldPaths(statements(source.tree.body, deep=True), context.drift)
+        imports = {ast.dump(each): each for each in statements(source.tree.body, deep=True) if isinstance(each, Import)}
+        self._old_paths = OldPaths(imports.values(), context.drift)
+
+    @functools.cached_property
+    def _words_after(self) -> dict[str, set[str]]:
+        return {
+            start: set(re.findall(rf"{re.escape(start)}(\w+)", self.source.text))
+            for start in ("self.", "def ", "'", '"')
+        }
 
     def visit_FunctionDef(self, node: Function) -> None:
         cls = self._evaluator.enclosing_class(self._scope) if isinstance(self._scope.node, ast.ClassDef) else None
         if node.name == logits.METHOD and self._checks_logits:
             self._add(node, logits.definition(node, self._is_for_vllm and cls is not None))
         elif cls is not None:
-            stale = self._context.members.override(cls, node, f"self.{node.name}" in self.source.text)
+            stale = self._context.members.override(cls, node, node.name in self._words_after["self."])
             # A model need not inherit from vLLM. It is known by its compute_logits.
             renamed = logits.METHOD in self._scope.bindings and self._context.declared.overrides.get(node.name)
             if renamed and renamed.new not in self._scope.bindings:
@@ -82,6 +90,7 @@ class Walker(TextUses):
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
         self.of_call(node)
+        self._add(node, self._context.gates.of_call(node))
         if self._checks_logits:
             self._add(node, logits.call(node, self._is_for_vllm))
         self.stale.update(self._old_paths.stale(node))
@@ -113,9 +122,9 @@ class Walker(TextUses):
             self._method_by_name(node.func)
 
     def _method_by_name(self, method: ast.Attribute) -> None:
-        """Of an object whose class the code does not show."""
+        """Of an object whose class the code does not show, unless the file defines it or probes for it."""
         place = self._library.naming.class_that_lost(method.attr, last_name(method.value))
-        if place and not re.search(rf"(def |['\"]){method.attr}\b", self.source.text):  # its own, or probed for
+        if place and not any(method.attr in self._words_after[each] for each in ("def ", "'", '"')):
             owners = [Instance(each) for each in self._evaluator.at(place) if isinstance(each, Definition)]
             for outcome in (self._context.members.vanished(each, method.attr, "", AttributeError) for each in owners):
                 remark = " Only the object's name suggests that it is one."
@@ -128,7 +137,7 @@ class Walker(TextUses):
         for callee in filter(None, callees):
             arguments = self._mappings.arguments_of(node, self._scope)
             planned = calls.plan(callee, arguments)
-            is_replaced = any(callee.place.name == place.name for place in self.patched)  # by the code's own
+            is_replaced = callee.place.name in self._patched_names  # by the code's own
             for where, outcome, _ in planned.found:
                 # Of several things that it may be, the code's own tests may tell which; so a misfit shows nothing.
                 is_misfit = outcome.name.startswith("vllm.") or (outcome.fails and "(positional" in outcome.name)
@@ -156,7 +165,7 @@ class Walker(TextUses):
             if (
                 given is not None
                 and self._evaluator.text(given, self._scope) is None
-                and _QUOTED_MODULE.search(self.source.text)
+                and any("vllm" in self._words_after[quote] for quote in "'\"")
             ):
                 self.opaque.append(node)
             return

@@ -7,68 +7,76 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from aliasing.source.files import Unreadable, is_notebook, python_source
 from aliasing.tools.analysis import reports
 from aliasing.tools.analysis.analyse import Analysis, finding_at
+from aliasing.tools.analysis.dates import Date
 from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Unread
 from aliasing.tools.commands.settings import Settings, settle
-from aliasing.tools.commands.target import release_of_code, resolver_for
+from aliasing.tools.commands.target import dates_for, resolver_for
 from aliasing.tools.rewriting.destinations import Destinations
 from aliasing.tools.rewriting.text import Text, write_over
 
-if TYPE_CHECKING:
-    from aliasing.tools.analysis.walker import Walker
-    from aliasing.tools.rewriting.plan import Plan
-
 _NOT_EDITED = "the file was not edited: fix writes only to Python files that it may change"
+_DATES_THE_CODE = "it shows the code's release, on which a call that is left depends; name that with --written-for"
+
+
+class _Edit(NamedTuple):
+    path: str
+    before: bytes
+    after: bytes
+    settled: list[Finding]
+    date: Date
+    needs_date: bool  # whether a call is left whose meaning depends on the code's release
 
 
 def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, written_for: str | None = None) -> int:
     reports.require("libcst", "fix")
-    vllm, written_for, exclude = settle(paths, Settings(vllm, written_for, exclude))
-    resolver = resolver_for(vllm)
-    analysis = Analysis(Selection(paths, exclude), resolver, release_of_code(written_for, (), resolver))
-    settled: set[Finding] = set()
+    settings = settle(paths, Settings(vllm, written_for, exclude))
+    resolver = resolver_for(settings.vllm)
+    analysis = Analysis(Selection(paths, settings.exclude), resolver, dates_for(settings.written_for, resolver))
     reasons: dict[Finding, str] = {}
     unwritten: list[Unread] = []
-    changed = 0
-    for walker, text, plan in _plans(analysis, reasons, unwritten):
-        try:
-            if (content := text.edited()) == text.original:
-                continue
-            _apply(walker, text.original, content, paths, diff)
-        except Unreadable as error:
-            unwritten.append(Unread(walker.source.path, f"was left alone: it {error}"))
+    edits = list(_edits(analysis, reasons, unwritten))
+    # Code that only its old forms date would pass for current once they are gone, and such a call change its meaning.
+    held = {each.date for each in edits if each.needs_date and not each.date.vllm.is_firm}
+    done: list[_Edit] = []
+    for edit in (each for each in edits if each.after != each.before):
+        if edit.date in held:
+            reasons.update(dict.fromkeys(edit.settled, _DATES_THE_CODE))
             continue
-        changed += 1
-        settled.update(finding_at(walker.source, *use[:3]) for use in walker.uses if use.node in plan.settled)
+        try:
+            _apply(edit, paths, diff)
+        except Unreadable as error:
+            unwritten.append(Unread(edit.path, f"was left alone: it {error}"))
+        else:
+            done.append(edit)
+    settled = {finding for edit in done for finding in edit.settled}
 
-    if changed and not diff:  # What is left is read from the files again, since its lines have moved.
-        analysis, reasons = analysis.afresh(), {}
-        for _ in _plans(analysis, reasons, []):
+    if done and not diff:  # What is left is read from the files again, since its lines have moved.
+        analysis = analysis.afresh()
+        for _ in _edits(analysis, reasons, []):
             pass
     result = analysis.result
     result.unread += unwritten
     left = [finding for finding in result.findings if not (diff and finding in settled)]
-    done = f"{reports.count(len(settled), 'use')} in {reports.count(changed, 'file')}"
-    lines = [f"{'Would rewrite' if diff else 'Rewrote'} {done}, for vLLM {result.vllm}."]
+    amount = f"{reports.count(len(settled), 'use')} in {reports.count(len(done), 'file')}"
+    lines = [f"{'Would rewrite' if diff else 'Rewrote'} {amount}, for vLLM {result.vllm}."]
     lines += [f"Left for a person: {reports.count(len(left), 'use')}."] * bool(left)
     for finding in left:
         lines += [reports.line(finding), f"    Left, since {reasons.get(finding, _NOT_EDITED)}."]
-    lines += [f"{unread.path} {unread.reason}" for unread in result.unread]
+    lines += [*reports.dates(result), *(f"{unread.path} {unread.reason}" for unread in result.unread)]
     for line in lines:
         print(reports.plain(line), file=sys.stderr if diff else sys.stdout)
     reports.refuse_if_incomplete(result)
-    return int(any(not finding.guarded for finding in left) or (diff and changed > 0))
+    return int(any(not finding.guarded for finding in left) or (diff and bool(done)))
 
 
-def _plans(
-    analysis: Analysis, reasons: dict[Finding, str], unwritten: list[Unread]
-) -> Iterator[tuple[Walker, Text, Plan]]:
-    """Runs the analysis, and gives the edits to each file that has a legacy use. ``reasons`` gets why any stays."""
+def _edits(analysis: Analysis, reasons: dict[Finding, str], unwritten: list[Unread]) -> Iterator[_Edit]:
+    """Runs the analysis, and gives the edit to each file that has a legacy use. ``reasons`` gets why any stays."""
     from aliasing.tools.rewriting.plan import Plan
 
     patched, legacy = {}, []
@@ -77,20 +85,23 @@ def _plans(
         legacy += [walker.source.path] * bool(walker.uses and not is_notebook(walker.source.path))
     destinations = Destinations(analysis.context, patched)
     for walker in analysis.again(legacy):
+        path = walker.source.path
         try:
             text = Text(walker.source)
             plan = Plan(walker, text, analysis.context, destinations)
             plan.make_edits()
+            after = text.edited()
         except Unreadable as error:
-            unwritten.append(Unread(walker.source.path, f"was left alone: it {error}"))
+            unwritten.append(Unread(path, f"was left alone: it {error}"))
             continue
-        left = (use for use in walker.uses if use.node not in plan.settled)
-        reasons.update((finding_at(walker.source, *use[:3]), plan.reason(use)) for use in left)
-        yield walker, text, plan
+        found = {finding_at(walker.source, *use[:3]): use for use in walker.uses}
+        settled = [finding for finding, use in found.items() if use.node in plan.settled]
+        reasons.update((finding, plan.reason(use)) for finding, use in found.items() if use.node not in plan.settled)
+        yield _Edit(path, text.original, after, settled, analysis.dates.of(path), plan.needs_date())
 
 
-def _apply(walker: Walker, before: bytes, after: bytes, paths: list[str], diff: bool) -> None:
-    path = walker.source.path
+def _apply(edit: _Edit, paths: list[str], diff: bool) -> None:
+    path, before, after = edit.path, edit.before, edit.after
     real = os.path.join(os.path.realpath(path), "")
     if not any(real.startswith(os.path.join(os.path.realpath(given), "")) for given in paths):
         raise Unreadable("is reached by a link that leads out of the given paths")

@@ -14,6 +14,7 @@ class Settings(NamedTuple):
     vllm: str | None
     written_for: str | None
     exclude: list[str]
+    baseline: str | None = None
 
 
 def settle(paths: Sequence[str], given: Settings) -> Settings:
@@ -21,7 +22,9 @@ def settle(paths: Sequence[str], given: Settings) -> Settings:
     start = Path(paths[0] if paths else ".").absolute()
     for file in (folder / "pyproject.toml" for folder in (start, *start.parents)):
         if file.is_file() and (own := _read(file)):
-            return Settings(given.vllm or own.vllm, given.written_for or own.written_for, given.exclude + own.exclude)
+            baseline = given.baseline or (own.baseline and str(file.parent / own.baseline))
+            written_for = given.written_for or own.written_for
+            return Settings(given.vllm or own.vllm, written_for, given.exclude + own.exclude, baseline)
     return given
 
 
@@ -40,8 +43,12 @@ def _read(file: Path) -> Settings | None:
         return None
     values = {name.replace("-", "_").replace("target", "vllm"): value for name, value in table.items()}
     if unknown := values.keys() - set(Settings._fields):
-        raise CommandError(f"{file}: [tool.aliasing] has no {min(unknown)}; it has vllm, written-for and exclude")
-    own = Settings(values.get("vllm"), values.get("written_for"), values.get("exclude", []))
-    if not isinstance(own.exclude, list) or not all(isinstance(each, str | None) for each in (*own[:2], *own.exclude)):
-        raise CommandError(f'{file}: in [tool.aliasing], write a release in quotes, as "0.10.2", and exclude as a list')
+        known = "vllm, written-for, exclude and baseline"
+        raise CommandError(f"{file}: [tool.aliasing] has no {min(unknown)}; it has {known}")
+    own = Settings(values.get("vllm"), values.get("written_for"), values.get("exclude", []), values.get("baseline"))
+    texts = [own.vllm, own.written_for, own.baseline]
+    if not isinstance(own.exclude, list) or not all(isinstance(each, str | None) for each in (*texts, *own.exclude)):
+        raise CommandError(
+            f'{file}: in [tool.aliasing], write each value in quotes, as "0.10.2", and exclude as a list'
+        )
     return own

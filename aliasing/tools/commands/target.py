@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
 from aliasing.libraries import resolvers
-from aliasing.runtime.written_for import CURRENT, Origins
+from aliasing.runtime.dating.ages import CURRENT
+from aliasing.tools.analysis.dates import Dates
 from aliasing.tools.errors import CommandError
 
 
@@ -34,14 +33,10 @@ def resolver_for(version: str | None) -> Resolver:
         raise CommandError(str(error)) from error
 
 
-def release_of_code(given: str | None, packages: Sequence[str], resolver: Resolver) -> str:
-    """That of ``--written-for``, or else the one that the run time would go by. Empty where there is none."""
-    if given is None:
-        origins = Origins()
-        origins.use(resolver)
-        origin = origins.of_package(packages[0].partition(".")[0]) if len(packages) == 1 else origins.for_all()
-        return origin.release if origin.is_known else ""
+def dates_for(written_for: str | None, resolver: Resolver) -> Dates:
+    """They go by ``--written-for``, or else by what the run time would go by."""
     try:
-        return "" if given == CURRENT else resolver.catalog.release_named(given)
+        given = written_for if written_for in (None, CURRENT) else resolver.catalog.release_named(written_for or "")
     except LookupError as error:
         raise CommandError(f"--written-for: {error}") from error
+    return Dates(resolver, given)

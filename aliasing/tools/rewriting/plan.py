@@ -6,6 +6,7 @@ import ast
 import builtins
 import keyword
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
@@ -18,10 +19,12 @@ from aliasing.tools.analysis.traversal import Context, Use
 from aliasing.tools.analysis.walker import Walker
 from aliasing.tools.rewriting import stand_ins, statements
 from aliasing.tools.rewriting.destinations import Destinations
-from aliasing.tools.rewriting.mentions import Left, Mentions
+from aliasing.tools.rewriting.mentions import Mentions
 from aliasing.tools.rewriting.statements import Entry
 from aliasing.tools.rewriting.text import Text
 from aliasing.tools.rewriting.uses import Uses
+
+_MOST_BINDINGS = 100  # A name that is imported more often than this is left.
 
 
 class _Result(NamedTuple):
@@ -46,6 +49,9 @@ class Plan:
         self._stale = {change.place for changes in walker.stale.values() for change in changes}
         self._replaced: dict[ast.alias, list[Entry]] = {}
         self._added: dict[ast.alias, dict[Entry, None]] = {}
+        #: The dotted names, by the name at their root, and by the parts of each module that they pass through.
+        self._results: dict[object, list[_Result]] = defaultdict(list)
+        self._obstacles: dict[object, str] = {}
         self._fresh: dict[str, str] = {}
         self._blocks: dict[ast.AST, int] = {}  # for each import, the list of statements that it is in
         self._statements: dict[ast.alias, Import] = {}
@@ -69,10 +75,13 @@ class Plan:
 
     def make_edits(self) -> None:
         self._uses.make_edits()
-        results = [self._chain(chain) for chain in self._walker.chains]
+        for result in map(self._chain, self._walker.chains):
+            parts = _path(result.chain).split(".")
+            for key in (result.chain.root.id, *(tuple(parts[:end]) for end in range(1, len(parts) + 1))):
+                self._results[key].append(result)
         for imported in self._walker.imports:
             if imported.step.outcome and imported.step.outcome.status == "served" and not imported.guarded:
-                self._import(imported, results)
+                self._import(imported)
             elif _has_successor(imported) and not imported.guarded:
                 assert imported.step.outcome and imported.step.outcome.new
                 self._successor(imported, Place.parse(imported.step.outcome.new))
@@ -84,6 +93,11 @@ class Plan:
                     self.settled.add(node)
         for statement in dict.fromkeys(self._statements[alias] for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
+
+    def needs_date(self) -> bool:
+        """Whether a call is left that aliasing adapts only for code whose release it knows."""
+        left = (each for call in self._walker.calls.values() for each in call.found if each.node not in self.settled)
+        return any(each.change and (each.change.is_exact or each.change.form == "result") for each in left)
 
     def reason(self, use: Use) -> str:
         """Why a use that is not settled stays as it is."""
@@ -106,6 +120,8 @@ class Plan:
 
     def _chain(self, chain: Chain) -> _Result:
         bindings = chain.scope.find(chain.root.id)
+        if len(bindings) > _MOST_BINDINGS:
+            return _Result(chain, [], False, True)
         imports = [self._imports[binding.alias] for binding in bindings if binding.alias in self._imports]
         if not any(step.outcome for step in chain.steps):
             return _Result(chain, imports, False, False)
@@ -135,7 +151,7 @@ class Plan:
         else:
             entry, module = self._under_fresh_name(destination.module)
         for anchor in anchors:
-            if not self._is_imported(entry, anchor):
+            if entry not in self._added.get(anchor.alias, ()) and not self._is_imported(entry, anchor):
                 self._added.setdefault(anchor.alias, {})[entry] = None
         self._text.replace(node, _dotted(Place(module, destination.name)))
         self.settled.add(node)
@@ -220,7 +236,7 @@ class Plan:
 
     # Imports.
 
-    def _import(self, imported: Imported, results: list[_Result]) -> None:
+    def _import(self, imported: Imported) -> None:
         alias, step, module = imported.alias, imported.step, getattr(imported.statement, "module", "")
         assert step.target is not None
         if any(place.module == module and alias.name in (place.name, "*") for place in self._stale):
@@ -232,20 +248,18 @@ class Plan:
             place = self._destinations.of(Place(module, alias.name), step)
             entries = place and [_entry(place, alias)]
         elif _binds_package(imported):
-            entries = self._package_import(
-                imported, [each for each in results if _is_under(_path(each.chain), alias.name)]
-            )
+            entries = self._package_import(imported, self._results[tuple(alias.name.split("."))])
         else:
-            entries = self._module_import(imported, [each for each in results if imported in each.imports])
+            entries = self._module_import(imported)
         if entries is not None:
             self._replaced[alias] = entries
             self.settled.add(alias)
 
     def _successor(self, imported: Imported, new: Place) -> None:
-        try:
-            stand_ins.require_replaceable(imported, new.name, self._mentions, self._uses)
-        except Left as reason:
-            self.left[imported.alias] = str(reason)
+        if (key := (bound_name(imported.alias), new, imported.scope.parent is None)) not in self._obstacles:
+            self._obstacles[key] = stand_ins.obstacle(imported, new.name, self._mentions, self._uses)
+        if self._obstacles[key]:
+            self.left[imported.alias] = self._obstacles[key]
         else:
             self._replaced[imported.alias] = [_entry(new, imported.alias)]
             self.settled.add(imported.alias)
@@ -261,10 +275,13 @@ class Plan:
             parent = parent.rpartition(".")[0]
         return [] if self._added.get(imported.alias) else [Entry(None, parent)]
 
-    def _module_import(self, imported: Imported, results: list[_Result]) -> list[Entry] | None:
+    def _module_import(self, imported: Imported) -> list[Entry] | None:
         """``import vllm.old as name``, and ``from vllm import old``."""
         name, home, target = bound_name(imported.alias), imported.step.home, imported.step.target
         assert target is not None
+        if len(imported.scope.find(name)) > _MOST_BINDINGS:
+            return None
+        results = [each for each in self._results[name] if imported in each.imports]
         is_shared = (
             not results
             or name in self._quoted

@@ -13,7 +13,16 @@ from aliasing.tools.rewriting.uses import Uses
 _NEEDS_ONE_OF = {"StructuredOutputsParams": ("json", "regex", "choice", "grammar", "json_object", "structural_tag")}
 
 
-def require_replaceable(imported: Imported, successor: str, mentions: Mentions, uses: Uses) -> None:
+def obstacle(imported: Imported, successor: str, mentions: Mentions, uses: Uses) -> str:
+    """Why it cannot. Empty if it can."""
+    try:
+        _require_replaceable(imported, successor, mentions, uses)
+    except Left as reason:
+        return str(reason)
+    return ""
+
+
+def _require_replaceable(imported: Imported, successor: str, mentions: Mentions, uses: Uses) -> None:
     """The file may only name it in annotations and ``isinstance``, and call it as its successor is called."""
     name = bound_name(imported.alias)
     if not isinstance(imported.statement, ast.ImportFrom) or not mentions.is_private(name, imported.scope):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -24,21 +25,23 @@ _SERVER = Place("vllm.entrypoints.openai.cli_args", "FrontendArgs")
 
 class Flags:
     def __init__(self, library: Library) -> None:
-        self._resolver = library.resolver
+        self._resolver, self._history = library.resolver, library.history
         own = (*engine_args.args.changes, *engine_args.async_args.changes)
         flags = (each for each in own if each.form in ("keyword", "flag") and not each.method and len(each.name) > 1)
         self._old = {each.name: each for each in flags if self._resolver.is_after(each.last)}
-        past = (
-            each for place in (Place.parse(engine_args.PATH), _SERVER) for each in library.history.signatures(place)
-        )
-        #: The names of all the flags that vLLM has had.
-        self.options = {"host", "port", "config", *self._old, *(name for _, each in past for name in each.names)}
+        self._judged = functools.cache(lambda *flag: list(self._outcomes(*flag)))
         #: The base names of the files that a command has named with --config.
         self.configs: set[str] = set()
         telling = [each for each in self._old.values() if "_" in each.name]
         #: These find the old flags whose names no other program is likely to have: all, and those that are refused.
         self.any_old = _pattern([each.name for each in telling])
         self.refused = _pattern([each.name for each in telling if each.action == "refuse"])
+
+    @functools.cached_property
+    def options(self) -> set[str]:
+        """The names of all the flags that vLLM has had."""
+        past = (each for place in (Place.parse(engine_args.PATH), _SERVER) for each in self._history.signatures(place))
+        return {"host", "port", "config", *self._old, *(name for _, each in past for name in each.names)}
 
     def of(self, command: Command) -> Iterator[tuple[Word, Outcome]]:
         """Each old flag, without its value."""
@@ -53,7 +56,7 @@ class Flags:
             if name == "config":
                 self.configs.add(os.path.basename(text))
             if command.is_sure or "_" in name:
-                for outcome in self._outcomes(name, flag.partition(".")[2], text):
+                for outcome in self._judged(name, flag.partition(".")[2], text):
                     yield Word(flag, words[index].offset), outcome
 
     def _are_mostly_vllms(self, names: list[str]) -> bool:
@@ -86,6 +89,7 @@ def computed(command: Command) -> list[Word]:
     ]
 
 
+@functools.lru_cache(4096)
 def _name(word: str) -> str:
     return re.split("[=.]", word[2:], maxsplit=1)[0].replace("-", "_")
 

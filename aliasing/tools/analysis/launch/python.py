@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
@@ -18,7 +19,7 @@ from aliasing.tools.analysis.mappings import nearest
 _SHELLS = frozenset(
     {"system", "run", "Popen", "call", "check_call", "check_output", "split", "getoutput", "create_subprocess_shell"}
 )
-_MOST_WORDS = 300
+_MOST_WORDS, _MOST_ADDITIONS = 300, 60
 
 Found = Iterator[tuple[ast.expr, Outcome]]
 
@@ -48,7 +49,7 @@ class PythonCommands:
             while isinstance(parent := self._parents.get(whole), ast.BinOp):
                 whole = parent
             targets = getattr(parent, "targets", [getattr(parent, "target", None)])
-            parts = [*self._parts(whole, scope), *self._added_to(last_name(targets[0]), scope)]
+            parts = [*self._parts(whole, scope), *self._added_to(last_name(targets[0]), scope, node.lineno, 1)]
             if whole not in self._done:
                 self._done.add(whole)
                 yield from self._of_words([item for part in parts[:_MOST_WORDS] for item in self._items(part, scope)])
@@ -86,7 +87,7 @@ class PythonCommands:
         if isinstance(node, ast.Name) and depth < 2:
             values = [each.node for each in nearest(scope.find(node.id), node) if isinstance(each.node, ast.expr)]
             parts = [part for each in values for part in self._parts(each, scope, depth + 1)]
-            return [*parts, *self._added_to(node.id, scope)] or [node]
+            return [*parts, *self._added_to(node.id, scope, node.lineno, -1)] or [node]
         return [node]
 
     def _items(self, node: ast.expr, scope: Scope, is_nested: bool = False) -> list[ast.expr]:
@@ -96,8 +97,8 @@ class PythonCommands:
             return [item for each in node.elts for item in self._items(each, scope, is_nested)]
         return [node]
 
-    def _added_to(self, name: str, scope: Scope) -> list[ast.expr]:
-        """What the statements of the scope append to the list or the text."""
+    def _added_to(self, name: str, scope: Scope, line: int, direction: int) -> list[ast.expr]:
+        """What the statements of the scope append to the list or the text, below the line or above it."""
         if scope not in self._additions:
             found = self._additions[scope] = defaultdict(list)
             body = getattr(scope.node, "body", None)
@@ -107,7 +108,10 @@ class PythonCommands:
                         ast.Call(func=ast.Attribute(value=target, attr="append" | "extend"), args=[more])
                     ):
                         found[last_name(target)].append(more)
-        return self._additions[scope].get(name, [])[:_MOST_WORDS] if name else []
+        added = self._additions[scope].get(name, []) if name else []
+        index = bisect_left(added, line, key=lambda each: each.lineno)
+        start, end = sorted([index, max(index + direction * _MOST_ADDITIONS, 0)])
+        return added[start:end]
 
     @cached_property
     def _parents(self) -> dict[ast.AST, ast.AST]:

@@ -1,0 +1,55 @@
+"""A package's own refusal of the target vLLM: a test of its version that ends in an error."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
+from aliasing.source.scopes import Scope, last_name
+from aliasing.tools.analysis import guards
+from aliasing.tools.analysis.conditions import Conditions
+from aliasing.tools.analysis.findings import GATE, Outcome
+from aliasing.tools.analysis.library import Library
+from aliasing.tools.analysis.project import Project
+
+_ENFORCES = re.compile(r"require|(require|check|assert|ensure)_\w*(version|requirement)\w*")
+
+
+class Gates:
+    def __init__(self, library: Library, project: Project) -> None:
+        self._version = library.version
+        self._others = [Conditions(each.version, project) for each in reversed(library.resolver.catalog.releases)]
+
+    def of_branch(self, test: ast.expr, outcome: bool, block: list[ast.stmt], scope: Scope) -> Outcome | None:
+        """``block`` is what runs when ``test`` has the outcome that it has on the target."""
+        end = next((each for each in block[:4] if guards.gives_up(each) or not _is_simple(each)), None)
+        if end is None or not guards.gives_up(end):
+            return None
+        if not any(each.decide(test, scope)[0] is (not outcome) for each in self._others):
+            return None  # It asks only whether vLLM is there.
+        errors = guards.errors_named(raised) if (raised := getattr(end, "exc", None)) else ()
+        return self._refusal(next((each for each in errors if issubclass(each, Exception)), None))
+
+    def of_call(self, call: ast.Call) -> Outcome | None:
+        """For ``require_version("vllm<0.12")`` and its like."""
+        text = getattr(call.args[0], "value", None) if call.args else None
+        if not (isinstance(text, str) and text.startswith("vllm") and _ENFORCES.fullmatch(last_name(call))):
+            return None
+        try:
+            wanted = Requirement(text)
+            is_refused = wanted.name == "vllm" and not wanted.specifier.contains(self._version, prereleases=True)
+        except (InvalidRequirement, InvalidVersion):
+            return None
+        return self._refusal(ImportError) if is_refused else None
+
+    def _refusal(self, error: type[Exception] | None) -> Outcome:
+        message = f"This test of vLLM's version refuses vLLM {self._version}, and aliasing does not change the version."
+        return Outcome(GATE, "changed", message, fails=True, error=error)
+
+
+def _is_simple(node: ast.stmt) -> bool:
+    """Such a statement may log the refusal, or build its message."""
+    return isinstance(node, ast.Expr | ast.Assign | ast.Import | ast.ImportFrom)
