@@ -62,6 +62,7 @@ BENCHMARKS = {
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
     "growth": lambda: _here("growth"),
+    "precision": lambda: _here("precision"),
     "recall": _recall,
     "compare": lambda: _here("compare"),
 }

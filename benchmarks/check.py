@@ -1,6 +1,6 @@
 """How long ``aliasing check`` takes on verl 0.5.0, start-up included, and on ten copies of it.
 
-It checks against the files of vLLM 0.35.0, which is the slower of its two ways.
+It checks against an installed vLLM 0.35.0, which is slower than with ``--vllm``.
 """
 
 from __future__ import annotations

@@ -58,7 +58,7 @@ class Planned(NamedTuple):
     restored: Mapping[str, Any]  # the defaults of the code's own release, where they have changed
     is_complete: bool  # False if ``*`` or ``**`` may bring further arguments
     found: list[Found]
-    doubt: str = ""  # why something else may be called
+    is_sure: bool = False  # whether nothing else can be what is called
 
 
 class Calls:

@@ -40,11 +40,18 @@ class Dates:
             return self.found.setdefault("", Date("", self._given, Age()))
         if path not in self.found:
             dated = self._dater.date(top.name if top else "__main__", os.path.abspath(path))
-            # Code that is being ported mixes releases, and its new names do not show that its old calls never worked.
-            is_settled = dated.vllm.is_firm or (top and dated.vllm.release)
-            own = dated.vllm if is_settled else dated.vllm._replace(earliest="")
-            self.found[path] = Date(path, own, dated.transformers)
+            self.found[path] = Date(path, _settled(dated.vllm, top), dated.transformers)
         return self.found[path]
+
+
+def _settled(age: Age, package: Path | None) -> Age:
+    """Its ``earliest`` is the release on which a use must have worked, to count as broken since.
+
+    An installed package is taken to have worked on the latest release that is possible. Other code may be half ported,
+    and so mix releases: unless its date is firm, all its uses count.
+    """
+    is_installed = package is not None and any(package.parent.glob("*.dist-info"))
+    return age._replace(earliest=age.release if age.is_firm or is_installed else "")
 
 
 def _top_of(folder: Path) -> Path | None:

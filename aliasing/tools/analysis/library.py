@@ -72,7 +72,7 @@ class Library:
         self._later = self.written_for if self.resolver.is_before(self.written_for) else ""
 
     def was_dead(self, outcome: Outcome) -> bool:
-        """Whether the use did not work on any release that the code can have been written for."""
+        """Whether the use did not work on the code's own release either."""
         earliest = self.resolver.position.release if self._age.earliest == CURRENT else self._age.earliest
         if outcome.last is None or not earliest:
             return False

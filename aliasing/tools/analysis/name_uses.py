@@ -50,6 +50,7 @@ class NameUses(Traversal):
         self.imports: list[Imported] = []
         self.chains: list[Chain] = []
         #: Names of modules that the code assigns or patches, as they are written, each with where it now is.
+        #: A member of a class is there as ``Class.member``.
         self.patched: dict[Place, Place | None] = {}
         self._patched_names: set[str] = set()
 
@@ -197,6 +198,8 @@ class NameUses(Traversal):
         for each in owners:
             self._add(node, self._context.names.member_of_function(each, name))
         for owner in _receivers(owners):
+            if isinstance(owner, Definition) and owner.place:
+                self.patched[Place(owner.place.module, f"{owner.place.name}.{name}")] = None
             if change := members.change(owner, name):
                 self._add(node, self._context.declared.assigned(change, value), change, is_sure=_is_sure(owners))
             else:

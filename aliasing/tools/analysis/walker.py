@@ -144,7 +144,7 @@ class Walker(TextUses):
                 if (len(callees) == 1 and not is_replaced) or not is_misfit:
                     self._add(where, outcome)
             is_sure = len(callees) == 1 and not is_replaced and callee.is_direct and all(map(is_certain, values))
-            self.calls[node] = planned._replace(doubt="" if is_sure else "what is called may not be vLLM's own")
+            self.calls[node] = planned._replace(is_sure=is_sure)
             if not arguments.is_complete:
                 self.opaque.append(node)
             for change in changed_defaults(callee, arguments):

@@ -17,6 +17,7 @@ class Destinations:
         self._library = context.library
         self._evaluator = context.evaluator
         self._patched = patched
+        self.patched_names = {place.name for place in patched}
         self._patched_homes = set(patched.values())
 
     def of(self, written: Place, step: Step) -> Place | None:

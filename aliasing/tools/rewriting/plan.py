@@ -37,7 +37,7 @@ class _Result(NamedTuple):
 class Plan:
     def __init__(self, walker: Walker, text: Text, context: Context, destinations: Destinations) -> None:
         self._mentions = Mentions(walker.source.tree, context.project.shared)
-        self._uses = Uses(walker, text, context, self._mentions)
+        self._uses = Uses(walker, text, context, self._mentions, destinations.patched_names)
         #: The nodes whose findings the edits do away with, and for others the reason why not.
         self.settled, self.left = self._uses.settled, self._uses.left
         self._walker = walker

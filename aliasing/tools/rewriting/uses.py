@@ -20,7 +20,9 @@ from aliasing.tools.rewriting.text import Text, span
 
 
 class Uses:
-    def __init__(self, walker: Walker, text: Text, context: Context, mentions: Mentions) -> None:
+    def __init__(self, walker: Walker, text: Text, context: Context, mentions: Mentions, patched: set[str]) -> None:
+        """``patched`` holds the names of all that any of the files replaces in vLLM."""
+        self._patched = patched
         #: The nodes whose findings the edits do away with, and for others the reason why not.
         self.settled: set[Located] = set()
         self.left: dict[Located, str] = {}
@@ -41,7 +43,7 @@ class Uses:
         read_back = {
             use.change.label
             for use in self._walker.uses
-            if use.change and not use.change.is_rename and use.change.action != "drop" and use.holder is None
+            if use.change and not use.change.is_rename and use.holder is None
         }
         for planned in self._walker.calls.values():
             if planned.found:
@@ -64,8 +66,8 @@ class Uses:
     def _call(self, planned: Planned, read_back: set[str]) -> None:
         """``read_back`` holds the labels of the old fields whose value the file gets or sets."""
         self._require_unguarded([found.node for found in planned.found])
-        if planned.doubt:
-            raise Left(planned.doubt)
+        if doubt := self._doubt(planned):
+            raise Left(doubt)
         if any(found.outcome.name in read_back for found in planned.found):
             raise Left("the file also uses one of the call's old keywords as an attribute")
         edit = CallEdit(self._text, planned)
@@ -73,13 +75,22 @@ class Uses:
             raise Left("the value of an old keyword has a legacy use of its own")
         edit.write()
 
+    def _doubt(self, planned: Planned) -> str:
+        """Why the call cannot be edited, whatever its arguments."""
+        callee = planned.callee
+        if not self._patched.isdisjoint([callee.place.name, f"{callee.place.name}.{callee.method or '__init__'}"]):
+            return "the code patches what it calls"
+        if not planned.is_sure or self._mentions.may_be_rebound(_root(planned.call.func)):
+            return "what is called may not be vLLM's own"
+        return "it stands in an f-string" if planned.call in self._mentions.formatted else ""
+
     def _attributes(self, name: str, uses: list[Use]) -> None:
         """All that the file has of one name are renamed, or none."""
         nodes = self._mentions.attributes[name]
         if name in self._mentions.strings or not {use.node for use in uses}.issuperset(nodes):
             raise Left(f"the file has another use of {name}, which may be of the same object")
         self._require_unguarded(nodes)
-        if not all(use.is_sure for use in uses):
+        if not all(use.is_sure and not self._mentions.may_be_rebound(_root(use.node)) for use in uses):
             raise Left("the object may be of another class")
         for use in uses:
             assert isinstance(use.node, ast.Attribute) and use.change is not None
@@ -101,7 +112,7 @@ class Uses:
         items = _items(mapping := parents[node])
         keyword = parents.get(use.holder) if use.holder else None
         planned = self._walker.calls.get(parents.get(keyword)) if isinstance(keyword, ast.keyword) else None
-        if planned is None or planned.doubt or not self._goes_only_to(mapping, use):
+        if planned is None or self._doubt(planned) or not self._goes_only_to(mapping, use):
             raise Left("the dict may be used for more than an argument of vLLM's")
         if items is None or change.new in items:
             raise Left(f"the dict may also have {change.new}")
@@ -128,6 +139,13 @@ class Uses:
             and self._mentions.reads[name] == [use.holder]
             and self._mentions.is_private(name, bindings[0].scope)
         )
+
+
+def _root(node: ast.AST) -> str:
+    """``a`` for ``a.b.c``."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return getattr(node, "id", "")
 
 
 def _items(mapping: ast.AST) -> dict[str, ast.expr] | None:
