@@ -26,6 +26,14 @@ def published_versions(project: str = "vllm") -> list[str]:
     return sorted((version for version in versions if not Version(version).is_prerelease), key=Version)
 
 
+def published_days(project: str) -> dict[str, str]:
+    """The day on which the first file of each version was uploaded."""
+    uploads = [(file.upload_time, file.version) for file in _files(project) if file.upload_time and file.version]
+    if not uploads:
+        raise CommandError(f"the index does not say when {project} was uploaded")
+    return {version: time.date().isoformat() for time, version in sorted(uploads, reverse=True)}
+
+
 def source_tree(version: str, project: str = "vllm", folder: str = "") -> Path:
     """The cached folder that holds the release's package, or its other top-level ``folder``. Fetched if need be."""
     sources = Path(cache_root(), "sources")

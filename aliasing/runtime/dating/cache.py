@@ -3,6 +3,7 @@
 A file is a header line, the CRC-32 of the rest in four bytes, and then a key and a value in ``marshal``'s format.
 """
 
+import functools
 import marshal
 import os
 import sys
@@ -14,6 +15,14 @@ from aliasing import environment
 
 _HEADER = b"# aliasing dating, format 1\n"
 _CHECKSUM_SIZE = 4
+_OWN_FILES = (
+    "catalog/data/api.tsv",
+    "catalog/data/days.tsv",
+    "catalog/data/transformers/api.tsv",
+    "runtime/dating/judging.py",
+    "runtime/dating/reading.py",
+    "source/uses.py",
+)
 
 Value = TypeVar("Value")
 
@@ -43,6 +52,13 @@ def stamp(path: str) -> tuple[int, int]:
     except OSError:
         return 0, 0
     return status.st_mtime_ns, status.st_size
+
+
+@functools.cache
+def own_stamp() -> list[tuple[int, int]]:
+    """Changes with the code and the data that results are computed from."""
+    package = os.path.dirname(environment.__file__)
+    return [stamp(os.path.join(package, name)) for name in _OWN_FILES]
 
 
 def _head(body: bytes) -> bytes:

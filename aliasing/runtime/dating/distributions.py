@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from aliasing.catalog import days
+
 _METADATA_FILES = ("METADATA", "PKG-INFO")
 
 #: A name, a version, the packages that it installs, what it always requires, whether it is made for vLLM or
@@ -18,7 +20,7 @@ def summarise(info: str) -> Summary:
     lines = requirements(info)
     always = tuple(project_of(line) for line in lines if not re.search(r";.*\bextra\b", line))
     is_plugin = "[vllm." in _text(info, "entry_points.txt")
-    is_client = is_plugin or any(project_of(line) in ("vllm", "transformers") for line in lines)
+    is_client = is_plugin or days.has(name) or any(project_of(line) in ("vllm", "transformers") for line in lines)
     return name, version, tuple(sorted(_packages(info))), always, is_client, _editable_project(info)
 
 

@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from aliasing.runtime.dating.cache import cached, stamp
+from aliasing.runtime.dating.cache import cached, own_stamp, stamp
 
 _ROOTS = ("vllm", "transformers")
 #: Ray is optional, and passes vLLM's own calls on to its workers.
@@ -18,8 +19,16 @@ class Distribution(NamedTuple):
     version: str
     packages: tuple[str, ...]
     requires: tuple[str, ...]  # without its extras
-    is_client: bool  # It requires vLLM or transformers, or has an entry point of vLLM's.
+    is_client: bool  # It is in the table of days, requires vLLM or transformers, or has an entry point of vLLM's.
     project: str  # the folder of an editable install
+
+    def paths(self) -> Iterator[tuple[str, str]]:
+        """Each top-level package that it installed, with its folder or file."""
+        folders = [os.path.dirname(self.info), *([self.project, f"{self.project}/src"] if self.project else [])]
+        for package in sorted({each.partition("/")[0] for each in self.packages} or {self.name}):
+            paths = (os.path.join(folder, package + suffix) for folder in folders for suffix in ("", ".py"))
+            if path := next(filter(os.path.exists, paths), ""):
+                yield package, path
 
 
 class Installed:
@@ -67,7 +76,7 @@ class Installed:
         """Those that installed the files at ``path``. Only a namespace package or a stray ``tests`` has several."""
         if not path or package == "__main__":
             return []
-        found = self._owners.get(f"{os.path.dirname(path)}{os.sep}{package}")
+        found = self._owners.get(f"{os.path.dirname(os.path.normpath(path))}{os.sep}{package}")
         if found or not self._editable:
             return found or []
         # An editable install may list no packages. Its project may hold an environment, or other people's code.
@@ -98,7 +107,7 @@ def _distributions_in(folder: str) -> list[Distribution]:
 
         return [(info, *summarise(info)) for info in (os.path.join(folder, name) for name in names)]
 
-    return [Distribution(*row) for row in cached(folder, (names, stamp(folder)), summarise_all)]
+    return [Distribution(*row) for row in cached(folder, (names, stamp(folder), own_stamp()), summarise_all)]
 
 
 def _dependencies(distributions: list[Distribution]) -> set[str]:

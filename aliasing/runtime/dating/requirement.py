@@ -12,13 +12,14 @@ from aliasing.runtime.dating.distributions import project_of, requirements
 
 
 def admitted(info: str, catalog: Catalog) -> tuple[str, tuple[str, ...], bool]:
-    """The requirement as text, the catalog's releases that it admits, and whether it has a cap that says something.
+    """The fields of a ``Requirement``.
 
     A trainer names vLLM in an extra, and often with no cap in a second one, so the tightest counts. transformers is
     pinned in extras for benchmarks and for single models, so there the loosest does.
     """
     versions = [release.version for release in catalog.releases]
-    far_off = f"{versions[-1].partition('.')[0]}.999"  # "<1" admits it, and so is no cap.
+    major, minor = versions[-1].split(".")[:2]
+    far_off = f"{major}.{int(minor) + 2}"  # A cap that admits it, such as "<1", was not tested.
     options = []
     for specifier in _specifiers(info, catalog.root):
         ranks = [rank for rank, version in enumerate(versions) if _admits(specifier, version, catalog)]
