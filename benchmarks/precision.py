@@ -24,17 +24,24 @@ from scripts import engines
 from scripts.survey.fetch import source_tree
 
 TUNED = ("verl==0.8.0", "verl==0.9.1", "trl==1.12.0")
+#: No rule of ``check`` was written or corrected with these in view.
+HELD_OUT = ("trinity-rft==0.6.0", "areal==1.0.4", "skyrl-train==0.3.1", "oat-llm==0.2.4", "vllm-tgis-adapter==0.10.0")
 _TARGET = engines.RECIPES["official"].version
 _NAME = re.compile(r"([\w.]+)(?::(\w+))?(?:\.(\w+))?")
 
 
-def _report(client: str) -> dict[str, Any]:
-    folder = engines.CACHE / "checked" / client
+def _installed(requirement: str) -> Path:
+    folder = engines.CACHE / "checked" / requirement
     if not folder.exists():
         install = ["pip", "install", "-q", "--python", sys.executable, "--no-deps", "--only-binary=:all:", "--target"]
         variables = {**os.environ, "UV_NATIVE_TLS": "1"}
-        subprocess.run([sys.executable, "-m", "uv", *install, folder, client], env=variables, check=True)
-    package = max((each for each in folder.iterdir() if each.is_dir()), key=lambda each: len([*each.rglob("*.py")]))
+        subprocess.run([sys.executable, "-m", "uv", *install, folder, requirement], env=variables, check=True)
+    return folder
+
+
+def _report(client: str) -> dict[str, Any]:
+    folders = (each for each in _installed(client).iterdir() if each.is_dir())
+    package = max(folders, key=lambda each: len([*each.rglob("*.py")]))
     command = [sys.executable, "-m", "aliasing", "check", "--json", "--vllm", _TARGET, package]
     document: dict[str, Any] = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
     return document
@@ -71,7 +78,7 @@ def _probe(finding: dict[str, Any], release: str) -> dict[str, Any]:
             probe["definition"] = f"def own({ast.unparse(own.args)}): ..."
     elif finding["message"].startswith("In vLLM"):
         calls = (each for each in nodes if isinstance(each, ast.Call))
-        for call in (each for each in calls if each in here or any(one in here for one in each.keywords)):
+        for call in (each for each in calls if each in here or any(one in here for one in (*each.keywords, *each.args))):
             gives_self = [getattr(each, "id", "") for each in call.args[:1]] == ["self"]
             keywords = [each.arg for each in call.keywords if each.arg]
             probe |= {"count": len(call.args), "keywords": keywords, "gives_self": gives_self}
@@ -79,7 +86,7 @@ def _probe(finding: dict[str, Any], release: str) -> dict[str, Any]:
 
 
 def _errors(findings: list[dict[str, Any]], release: str) -> list[str]:
-    extra = {} if release == _TARGET else {"PYTHONPATH": str(source_tree(release))}
+    extra = {} if release == _TARGET else {"PYTHONPATH": f"{source_tree(release)}:{_installed('gguf==0.17.1')}"}
     engine = "mid" if Version(release) < Version("0.16") else "official"
     with (
         tempfile.NamedTemporaryFile("w") as file,
@@ -112,4 +119,4 @@ def measure(clients: tuple[str, ...]) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    print("RESULT", json.dumps(measure(tuple(sys.argv[1:]) or TUNED)))
+    print("RESULT", json.dumps(measure(tuple(sys.argv[1:]) or (*TUNED, *HELD_OUT))))

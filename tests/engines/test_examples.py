@@ -55,7 +55,7 @@ def test_check_finds_each_and_agrees_with_the_run_time(engine, trials):
     wrong = []
     for change, program, findings, active, _, _ in trials:
         said = [each for each in findings if each["fails"]]
-        is_undecided = any("cannot be read here" in each["message"] for each in said)
+        is_undecided = any("cannot be read here" in each["message"] for each in findings)
         names = {each["name"] for each in findings} | {each["name"].partition(":")[2] for each in findings}
         if (
             (bool(said) != ("error" in active) and not is_undecided)

@@ -22,6 +22,7 @@ from tests.support.engine import DATA, PROGRAMS
 
 pytestmark = pytest.mark.engine("official")
 
+UNDATED = "--written-for", "current"
 CLIENTS = {"verl": "0.5.0", "vllm-ascend": "0.11.0"}
 
 with (DATA / "imports.tsv").open() as file:
@@ -140,16 +141,16 @@ def rewritable(findings):
 
 def migrate(engine, site, folder):
     def check():
-        return json.loads(tool(engine, site, "aliasing", "check", "--json", folder))["findings"]
+        return json.loads(tool(engine, site, "aliasing", "check", "--json", *UNDATED, folder))["findings"]
 
     findings = check()
     places = {(each["path"], each["line"], each["column"]) for each in rewritable(findings)}
     served = [(key, snippet) for place, key, snippet in imports_in(folder) if place in places]
-    tool(engine, site, "aliasing", "fix", folder)
+    tool(engine, site, "aliasing", "fix", *UNDATED, folder)
     after = {}
     for _, key, snippet in imports_in(folder):
         after.setdefault(key, []).append(snippet)
-    return Migration(findings, served, after, check(), tool(engine, site, "aliasing", "fix", "--diff", folder))
+    return Migration(findings, served, after, check(), tool(engine, site, "aliasing", "fix", "--diff", *UNDATED, folder))
 
 
 @pytest.fixture(scope="session")
@@ -233,6 +234,14 @@ def test_a_hardware_plugins_stale_overrides_and_patches_are_reported(engine, lab
         ("patch_attention_layer.py", "Attention.forward", "changed"),
         ("common_fused_moe.py", "UnquantizedFusedMoEMethod.apply", "changed"),
     }
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_findings_are_the_same_with_and_without_vllm_installed(engine, lab, client):
+    arguments = "aliasing", "check", "--json", source_tree(CLIENTS[client], client)
+    installed, named = (json.loads(tool(engine, lab.site, *arguments, *more)) for more in ([], ["--vllm", RELEASE]))
+    assert len(installed["findings"]) > 30
+    assert (installed["findings"], installed["notes"]) == (named["findings"], named["notes"])
 
 
 def test_current_code_has_no_failing_use(engine, lab):

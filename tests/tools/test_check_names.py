@@ -97,6 +97,7 @@ def test_each_form_of_a_name(commands, code, expected):
         ("SamplingParams(n=2, best_of=2)", "SamplingParams(best_of=) adapted"),
         ("SamplingParams(n=2, best_of=3)", "SamplingParams(best_of=) adapted"),
         ("LLM('m', calculate_kv_scales=True)", "EngineArgs(calculate_kv_scales=) removed fails"),
+        ("LLM('m', calculate_kv_scales=options.scales)", "EngineArgs(calculate_kv_scales=) removed"),
         ("SamplingParams(logits_processors=None)", "SamplingParams(logits_processors=) adapted"),
         ("SamplingParams(logits_processors=[f])", "SamplingParams(logits_processors=) adapted"),
         ("p = SamplingParams()\np.guided_decoding = g", "SamplingParams(guided_decoding=) adapted"),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from aliasing.catalog.periods import Place
 from aliasing.changes import engine_args
-from aliasing.plan.calls import Plan, Planner
+from aliasing.plan.calls import Plan, Planner, Unknown
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe, literal
 from aliasing.plan.signatures import Signature
@@ -154,7 +154,11 @@ class Calls:
             lambda: library.deriver.keywords(callee.place, callee.method, callee.ever, library.written_for),
         )
         lacked = [each for each in lacked if each.name in values]
-        return [each for each in lacked if signature.takes_keywords or each.new or each.is_harmless(values[each.name])]
+        return [
+            each
+            for each in lacked
+            if signature.takes_keywords or each.new or _may_be_harmless(each, values[each.name])
+        ]
 
     def plan(self, callee: Callee, arguments: Arguments) -> Planned:
         call = arguments.call
@@ -210,6 +214,10 @@ class Calls:
         label = f"{callee.place.module}:{callee.name}{f'({keyword}=)' if keyword else ''}"
         now = f"{callee.name}{callee.signature}" if len(callee.signature.names) < _MOST_SHOWN else None
         return Outcome(label, "changed", message, now, fails=True, error=TypeError, last=last)
+
+
+def _may_be_harmless(change: Change, value: Any) -> bool:
+    return bool(change.harmless) if isinstance(value, Unknown) else change.is_harmless(value)
 
 
 def _body(cls: Definition) -> Scope:

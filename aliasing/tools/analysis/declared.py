@@ -116,7 +116,8 @@ def outcome_of(step: Step) -> Outcome:
         return accepted(change)
     if step.is_certain:
         return accepted(change, " This value is accepted.")
-    return outcome_of(Step(change, f"{change.message} Its value cannot be read here."))
+    message = f"{change.message} Its value cannot be read here, and decides whether this fails."
+    return Outcome(change.label, "removed", message, error=TypeError, last=_last(change))
 
 
 def read(change: Change) -> Outcome:
