@@ -78,7 +78,9 @@ def _probe(finding: dict[str, Any], release: str) -> dict[str, Any]:
             probe["definition"] = f"def own({ast.unparse(own.args)}): ..."
     elif finding["message"].startswith("In vLLM"):
         calls = (each for each in nodes if isinstance(each, ast.Call))
-        for call in (each for each in calls if each in here or any(one in here for one in (*each.keywords, *each.args))):
+        for call in (
+            each for each in calls if each in here or any(one in here for one in (*each.keywords, *each.args))
+        ):
             gives_self = [getattr(each, "id", "") for each in call.args[:1]] == ["self"]
             keywords = [each.arg for each in call.keywords if each.arg]
             probe |= {"count": len(call.args), "keywords": keywords, "gives_self": gives_self}
@@ -86,7 +88,7 @@ def _probe(finding: dict[str, Any], release: str) -> dict[str, Any]:
 
 
 def _errors(findings: list[dict[str, Any]], release: str) -> list[str]:
-    extra = {} if release == _TARGET else {"PYTHONPATH": f"{source_tree(release)}:{_installed('gguf==0.17.1')}"}
+    extra = {} if release == _TARGET else {"PYTHONPATH": f"{source_tree(release)}:{_installed('gguf==0.19.0')}"}
     engine = "mid" if Version(release) < Version("0.16") else "official"
     with (
         tempfile.NamedTemporaryFile("w") as file,

@@ -150,7 +150,9 @@ def migrate(engine, site, folder):
     after = {}
     for _, key, snippet in imports_in(folder):
         after.setdefault(key, []).append(snippet)
-    return Migration(findings, served, after, check(), tool(engine, site, "aliasing", "fix", "--diff", *UNDATED, folder))
+    return Migration(
+        findings, served, after, check(), tool(engine, site, "aliasing", "fix", "--diff", *UNDATED, folder)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from tests.support.commands import brief
 
 SERVED = "from vllm.lora.models import LoRAModel\n"  # last in 0.12.0
 GONE = "from vllm.lora.models import LongContextLoRAContext\n"  # last in 0.9.2
-MISFIT = "from vllm.v1.engine.output_processor import OutputProcessor\nOutputProcessor(*a).abort_requests(ids)\n"
+LOST = "import vllm\ndef f(mapper):\n    mapper.get_unstacked_mapper()\n"  # last in 0.28.0
 
 
 def client(requirement, code):
@@ -17,10 +17,9 @@ def client(requirement, code):
     return {**info, "site/own/__init__.py": "import vllm\n", "site/own/inner/a.py": code}
 
 
-@pytest.mark.parametrize(("release", "status"), [("0.11.0", 1), ("0.20.0", 0)])
-def test_a_use_that_was_dead_on_the_packages_own_release_is_a_note(commands, monkeypatch, release, status):
-    commands.write(client(f"vllm=={release}", MISFIT))
-    monkeypatch.syspath_prepend(commands.path / "site")
+@pytest.mark.parametrize(("release", "status"), [("0.26.0", 1), ("0.30.0", 0)])
+def test_a_use_that_was_dead_on_the_packages_own_release_is_a_note(commands, release, status):
+    commands.write(client(f"vllm=={release}", LOST))
     done = commands.run("check", "--json", "site/own")
     (date,) = done.json["dates"]
     assert (date["path"], date["vllm"]["release"], date["vllm"]["firm"]) == ("site/own", release, True)
@@ -34,6 +33,14 @@ def test_the_option_dates_all_the_code(commands, release, found):
     commands.write({"a.py": SERVED + GONE})
     document = commands.run("check", "--json", "--written-for", release, "a.py").json
     assert (len(document["findings"]), len(document["notes"])) == (found, 2 - found)
+
+
+def test_each_script_has_its_own_date_and_a_half_ported_one_hides_nothing(commands):
+    commands.write({"a.py": SERVED, "b.py": f"from vllm.lora.lora_model import LoRAModel\n{GONE}"})
+    done = commands.run("check", "--json", ".")
+    dates = [(each["path"], each["vllm"]["release"], each["vllm"]["firm"]) for each in done.json["dates"]]
+    assert dates == [("a.py", "0.12.0", False), ("b.py", "0.9.2", False)]
+    assert (done.status, done.json["notes"]) == (1, [])
 
 
 def test_the_fallback_for_a_name_that_is_not_served_to_the_package_is_needed(commands):

@@ -51,7 +51,7 @@ def test_current_and_unrelated_code_has_no_finding(commands, code):
         ("import vllm\ndef f():\n    a: vllm.lora.models.LongContextLoRAContext", [f"{GONE} guarded"]),
         (
             "from vllm.utils import async_tensor_h2d as copy\ncopy(data, dtype)",
-            ["vllm.utils:async_tensor_h2d served", "vllm.utils:async_tensor_h2d(positional arguments) changed fails"],
+            ["vllm.utils:async_tensor_h2d served", "async_tensor_h2d(positional arguments) adapted"],
         ),
         (
             "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)",

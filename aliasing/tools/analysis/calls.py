@@ -155,9 +155,7 @@ class Calls:
         )
         lacked = [each for each in lacked if each.name in values]
         return [
-            each
-            for each in lacked
-            if signature.takes_keywords or each.new or _may_be_harmless(each, values[each.name])
+            each for each in lacked if signature.takes_keywords or each.new or _may_be_harmless(each, values[each.name])
         ]
 
     def plan(self, callee: Callee, arguments: Arguments) -> Planned:

@@ -51,7 +51,10 @@ def dates(result: Result) -> Iterator[str]:
         for library, age in (("vLLM", each.vllm), ("transformers", each.transformers)):
             release = f"this {library}" if age.release == CURRENT else f"{library} {age.release}"
             limit = "" if age.is_firm or age.release == CURRENT else " or earlier"
-            if age.release:
+            follows_from_vllm = (
+                age is each.transformers and each.vllm.source and age.source.startswith(each.vllm.source)
+            )
+            if age.release and not follows_from_vllm:
                 yield f"{each.path or 'The code'} was written for {release}{limit}: {age.source}."
 
 
@@ -128,14 +131,14 @@ def line(finding: Finding, label: str = "") -> str:
 
 
 def print_text(result: Result) -> None:
-    for sentence in dates(result):
-        print(plain(sentence))
     for finding in (each for each in result.findings if not each.is_known):
         print(line(finding))
     for note in result.notes:
         print(line(note, "note"))
     for unread in result.unread:
         print(plain(f"{unread.path}: not checked: {unread.reason}"))
+    for sentence in dates(result):
+        print(plain(sentence))
     if result.findings:
         _print_table(result.findings)
     failing = sum(finding.blocks for finding in result.findings)
