@@ -15,14 +15,14 @@ TASKS = {"normalize": ("embed", "token_embed"), "activation": ("classify", "scor
 def kept_aside(owner: Any, name: str) -> Any:
     """The old switch of a PoolingParams or a PoolerConfig. None if it was not given."""
     key = f"_aliasing_{name}"
-    return (owner.extra_kwargs or {}).get(key) if hasattr(owner, "extra_kwargs") else getattr(owner, key, None)
+    return sampling.carried(owner, key) if hasattr(owner, "extra_kwargs") else getattr(owner, key, None)
 
 
 def _declare_switch(call: Forms, name: str, holder: str) -> None:
     def convert(value: Any, given: Arguments) -> Arguments:
         if given.get("use_activation") not in (None, value):
             raise Refused("it is in conflict with use_activation. Give only one")
-        return {f"{holder}._aliasing_{name}": value}
+        return {f"{holder}._aliasing_{name}": value if holder == "self" else sampling.Carried(value)}
 
     def read(owner: Any) -> Any:
         value = kept_aside(owner, name)

@@ -1,6 +1,6 @@
 """``SamplingParams``, guided decoding, and the server's requests."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from aliasing.changes import declare
 from aliasing.plan.change import Forms
@@ -11,14 +11,23 @@ BEST_OF, KEEP, PROCESSORS, TRUNCATE = (
 )
 
 
+class Carried(NamedTuple):
+    """A value of ours among a request's extra arguments. A client can fill those, but JSON cannot make one of these."""
+
+    value: Any
+
+
 def carried(params: Any, key: str) -> Any:
-    """Of SamplingParams or PoolingParams. None if it was not given."""
-    return (getattr(params, "extra_args", None) or getattr(params, "extra_kwargs", None) or {}).get(key)
+    """What aliasing has put in SamplingParams or PoolingParams under this key, or None. Only bytes cross processes."""
+    found = (getattr(params, "extra_args", None) or getattr(params, "extra_kwargs", None) or {}).get(key)
+    if isinstance(found, Carried):
+        return found.value
+    return found if isinstance(found, bytes) else None
 
 
 def carry(call: Forms, name: str, last: str, new: str, holder: str = "extra_args", **details: Any) -> None:
     key = f"_aliasing_{name}"
-    details = {"convert": lambda value, given: {f"{holder}.{key}": value}, **details}
+    details = {"convert": lambda value, given: {f"{holder}.{key}": Carried(value)}, **details}
     call.translate(name, last, new, None, read=lambda params: carried(params, key), **details)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aliasing import behaviours
-from aliasing.changes.sampling import BEST_OF, KEEP, LENGTH_FIRST, PROCESSORS, TRUNCATE, carried
+from aliasing.changes.sampling import BEST_OF, KEEP, LENGTH_FIRST, PROCESSORS, TRUNCATE, Carried, carried
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
@@ -19,18 +19,14 @@ _STOP_STRINGS = "VLLM_MAX_STOP_STRINGS"
 
 
 class Processors(list[Any]):
-    """A request's logits processors. JSON cannot make one of these, so none ever comes over HTTP."""
+    """A request's logits processors."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Processors:
         return Processors(each.clone() if hasattr(each, "clone") else each for each in self)
 
 
-class Packed(bytes):
-    """The same, pickled by this process for workers in others."""
-
-
 def processors(given: Sequence[Any], arguments: Arguments) -> Arguments:
-    return {f"extra_args.{PROCESSORS}": Processors(given)}
+    return {f"extra_args.{PROCESSORS}": Carried(Processors(given))}
 
 
 def adapt_params(found: Found, edits: Edits) -> None:
@@ -92,13 +88,10 @@ def _truncated(prompt: Any, params: Any) -> Any:
 
 
 def _unloaded(params: Any) -> Any:
-    if PROCESSORS in params.extra_args and not isinstance(params.extra_args[PROCESSORS], Processors | Packed):
-        raise ValueError(f"{PROCESSORS} is reserved. Logits processors can be given only from Python.")
-    params = widened(params)
-    if type(packed := params.extra_args.get(PROCESSORS)) is Packed:
-        params = copy.copy(params)
-        params.extra_args = {**params.extra_args, PROCESSORS: bytes(packed)}
-    return params
+    for key in (BEST_OF, KEEP, PROCESSORS, TRUNCATE):
+        if key in params.extra_args and not isinstance(params.extra_args[key], Carried | bytes):
+            raise ValueError(f"{key} is reserved, and can be set only by aliasing itself.")
+    return widened(params)
 
 
 def _with_stops(params: Any, size: int) -> Any:
@@ -121,7 +114,7 @@ def widened(params: Any) -> Any:
     if not isinstance(best_of, int) or best_of <= params.n:
         return params
     params = copy.copy(params)
-    params.extra_args = {**params.extra_args, KEEP: [params.n, params.logprobs is not None]}
+    params.extra_args = {**params.extra_args, KEEP: f"{params.n} {int(params.logprobs is not None)}".encode()}
     params.n, params.logprobs = best_of, params.logprobs or 0
     params.output_kind = type(params.output_kind).FINAL_ONLY
     params._verify_args()
@@ -135,7 +128,8 @@ def keep_the_best(found: Found, edits: Edits) -> None:
         @wraps(get)
         def get_outputs(self: Any, *args: Any, **kwargs: Any) -> Any:
             result = get(self, *args, **kwargs)
-            if result[-1] and isinstance(keep := carried(self.sampling_params, KEEP), list):
+            if result[-1] and (asked := carried(self.sampling_params, KEEP)):
+                keep = list(map(int, asked.split()))
                 outputs = sorted(result[-2], key=lambda each: -(each.cumulative_logprob or 0))[: keep[0]]
                 for index, each in enumerate(outputs):
                     each.index, each.logprobs = index, each.logprobs if keep[1] else None

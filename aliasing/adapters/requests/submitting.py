@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from aliasing.adapters.requests.sampling import Packed, Processors, require_loss
+from aliasing.adapters.requests.sampling import Processors, require_loss
 from aliasing.changes.sampling import PROCESSORS, TRUNCATE, carried
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.wrappers import Function, wrap_method, wraps
@@ -96,5 +96,5 @@ def _prepared(engine: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tup
     elif not engine._aliasing_shares_memory:
         import cloudpickle
 
-        params.extra_args[PROCESSORS] = Packed(cloudpickle.dumps(list(given)))
+        params.extra_args[PROCESSORS] = cloudpickle.dumps(list(given))
     return ((args[0], params, *args[2:]), kwargs) if args[1:] else (args, {**kwargs, "params": params})

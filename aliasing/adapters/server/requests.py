@@ -11,7 +11,7 @@ from aliasing import behaviours
 from aliasing.adapters.requests import sampling
 from aliasing.adapters.server.schemas import Data, amend
 from aliasing.changes import serving
-from aliasing.changes.sampling import BEST_OF
+from aliasing.changes.sampling import BEST_OF, Carried
 from aliasing.patching.callees import note_use
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.members import declares
@@ -115,7 +115,7 @@ def _with_extras(convert: Function) -> Function:
             return params
         if not isinstance(self.best_of, int):
             raise ValueError(f"best_of must be an integer, not {self.best_of!r}.")
-        params.extra_args = {**(params.extra_args or {}), BEST_OF: self.best_of}
+        params.extra_args = {**(params.extra_args or {}), BEST_OF: Carried(self.best_of)}
         return sampling.widened(params)
 
     return to_sampling_params
