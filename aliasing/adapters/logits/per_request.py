@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-import pickle
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from aliasing.adapters.requests import signatures
 from aliasing.adapters.requests.sampling import Processors
 from aliasing.adapters.requests.submitting import ACCEPT
 from aliasing.changes.sampling import PROCESSORS, carried
@@ -23,7 +23,11 @@ def add_method(found: Found, edits: Edits) -> None:
     edits.set(found.value, ACCEPT, _accept)
 
 
-def _accept(worker: Any) -> int | str:
+def _accept(worker: Any, sample: str) -> int | str:
+    """``sample`` is the front end's process id, signed, in hex."""
+    signed = bytes.fromhex(sample)
+    if not signatures.is_own_process(signed) and (reason := signatures.refusal(signed)):
+        return reason
     runner = worker.model_runner
     if worker.vllm_config.speculative_config:
         return "it decodes speculatively"
@@ -45,7 +49,7 @@ def _chain(params: Any, prompt: Callable[[], Sequence[int]]) -> Chain | None:
         return None
     steps = [
         functools.partial(each, tuple(prompt())) if len(inspect.signature(each).parameters) == 3 else each
-        for each in (pickle.loads(given) if isinstance(given, bytes) else given)
+        for each in (signatures.load(given) if isinstance(given, bytes) else given)
     ]
 
     def run(past: Sequence[int], row: Any) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aliasing import behaviours
+from aliasing.adapters.requests import signatures
 from aliasing.changes.sampling import BEST_OF, KEEP, LENGTH_FIRST, PROCESSORS, TRUNCATE, Carried, carried
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
@@ -91,6 +92,9 @@ def _unloaded(params: Any) -> Any:
     for key in (BEST_OF, KEEP, PROCESSORS, TRUNCATE):
         if key in params.extra_args and not isinstance(params.extra_args[key], Carried | bytes):
             raise ValueError(f"{key} is reserved, and can be set only by aliasing itself.")
+    pickled = carried(params, PROCESSORS)
+    if isinstance(pickled, bytes) and (reason := signatures.refusal(pickled)):  # In a worker, it would end the engine.
+        raise ValueError(f"This engine cannot take a request's logits_processors: {reason}.")
     return widened(params)
 
 

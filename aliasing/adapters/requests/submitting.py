@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from aliasing.adapters.requests import signatures
 from aliasing.adapters.requests.sampling import Processors, require_loss
 from aliasing.changes.sampling import PROCESSORS, TRUNCATE, carried
 from aliasing.patching.edits import Edits, Found
@@ -46,19 +47,20 @@ def _with_limit(kwargs: dict[str, Any], params: Sequence[Any]) -> dict[str, Any]
 
 def adapt_engine(found: Found, edits: Edits) -> None:
     require_loss()
+    signatures.make_key()
 
     def wrap(add: Function) -> Function:
         @wraps(add)
         def add_request(self: Any, request_id: str, *args: Any, **kwargs: Any) -> Any:
             if _is_first_with_processors(self, args, kwargs):
-                _note_workers(self, self.collective_rpc(ACCEPT))
+                _note_workers(self, self.collective_rpc(ACCEPT, args=(signatures.sample(),)))
             args, kwargs = _prepared(self, args, kwargs)
             return add(self, request_id, *args, **kwargs)
 
         @wraps(add)
         async def add_later(self: Any, request_id: str, *args: Any, **kwargs: Any) -> Any:
             if _is_first_with_processors(self, args, kwargs):
-                _note_workers(self, await self.collective_rpc(ACCEPT))
+                _note_workers(self, await self.collective_rpc(ACCEPT, args=(signatures.sample(),)))
             args, kwargs = _prepared(self, args, kwargs)
             return await add(self, request_id, *args, **kwargs)
 
@@ -96,5 +98,5 @@ def _prepared(engine: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tup
     elif not engine._aliasing_shares_memory:
         import cloudpickle
 
-        params.extra_args[PROCESSORS] = cloudpickle.dumps(list(given))
+        params.extra_args[PROCESSORS] = signatures.sign(cloudpickle.dumps(list(given)))
     return ((args[0], params, *args[2:]), kwargs) if args[1:] else (args, {**kwargs, "params": params})

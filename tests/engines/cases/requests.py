@@ -17,3 +17,26 @@ def no_key_of_a_request_reaches_our_state():
             assert (params.best_of, params.logits_processors, params.truncate_prompt_tokens) == (None, None, None)
             with raises(ValueError, "is reserved"):
                 InputProcessor.process_inputs(mock.Mock(), "id", {"prompt_token_ids": [1]}, params, ())
+
+
+@ours("new")
+def a_worker_loads_only_its_own_front_ends_pickles():
+    import os
+    import pickle
+
+    from aliasing.adapters.requests import signatures
+
+    signatures.make_key()
+    signed = signatures.sign(pickle.dumps([max]))
+    assert signatures.load(signed) == [max]
+    for forged in (pickle.dumps([max]), bytes(32) + pickle.dumps([max]), signed[:32] + pickle.dumps([min])):
+        with raises(ValueError, "VLLM_ALLOW_INSECURE_SERIALIZATION=1"):
+            signatures.load(forged)
+    os.environ["VLLM_ALLOW_INSECURE_SERIALIZATION"] = "0"
+    with raises(ValueError, "VLLM_ALLOW_INSECURE_SERIALIZATION=0 forbids"):
+        signatures.load(signed)
+    del os.environ["ALIASING_LAUNCH_KEY"], os.environ["VLLM_ALLOW_INSECURE_SERIALIZATION"]
+    with raises(ValueError, "its own front end"):
+        signatures.load(signatures.sign(pickle.dumps([max])))
+    os.environ["VLLM_ALLOW_INSECURE_SERIALIZATION"] = "1"
+    assert signatures.load(signed) == [max]
