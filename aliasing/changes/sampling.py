@@ -38,7 +38,6 @@ def carry_truncation(call: Forms, holder: str = "extra_args") -> None:
 _HOOKS = {
     "": "requests.sampling:adapt_params",
     "vllm:SamplingParams": "requests.pickles:adapt",
-    "vllm.envs": "requests.sampling:allow_stop_strings",
     "vllm.v1.engine.processor:Processor": "requests.sampling:admit",
     "vllm.v1.engine.parallel_sampling:ParentRequest": "requests.sampling:keep_the_best",
     "vllm.v1.core.sched.utils:check_stop": "requests.sampling:count_length_first",

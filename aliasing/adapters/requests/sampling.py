@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +13,6 @@ from aliasing.changes.sampling import BEST_OF, KEEP, LENGTH_FIRST, PROCESSORS, T
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.wrappers import Function, wrap_method, wraps
 from aliasing.plan.change import Arguments
-
-_STOP_STRINGS = "VLLM_MAX_STOP_STRINGS"
 
 
 class Processors(list[Any]):
@@ -32,7 +28,6 @@ def processors(given: Sequence[Any], arguments: Arguments) -> Arguments:
 
 def adapt_params(found: Found, edits: Edits) -> None:
     require_loss()
-    _allow_any_temperature(found, edits)
     _follow_assignment(found, edits)
 
 
@@ -47,14 +42,6 @@ def _follow_assignment(found: Found, edits: Edits) -> None:
         slot.__set__(params, value)
 
     edits.set(cls, "prompt_logprobs", property(slot.__get__, assign))
-
-
-def allow_stop_strings(found: Found, edits: Edits) -> None:
-    """vLLM's default is 4. It stays a limit, and the variable still sets it."""
-    table = found.module.environment_variables
-    if (own := table.get(_STOP_STRINGS)) is None:
-        raise NotNeeded("this vLLM takes any number of stop strings")
-    edits.put(table, _STOP_STRINGS, lambda: own() if _STOP_STRINGS in os.environ else 256)
 
 
 def require_loss() -> None:
@@ -72,7 +59,7 @@ def admit(found: Found, edits: Edits) -> None:
                 if params.extra_args:
                     prompt, params = _truncated(prompt, params), _unloaded(params)
                 if params.stop or params.stop_token_ids:
-                    params = _with_stops(params, self.model_config.get_vocab_size())
+                    params = _with_stops(params)
             return process(self, request_id, prompt, params, *args, **kwargs)
 
         return process_inputs
@@ -98,10 +85,10 @@ def _unloaded(params: Any) -> Any:
     return widened(params)
 
 
-def _with_stops(params: Any, size: int) -> Any:
-    """Stops may have been assigned since the constructor looked at them. An id of another model's never matched."""
+def _with_stops(params: Any) -> Any:
+    """Stops may have been assigned since the constructor looked at them."""
     stop = [params.stop] if isinstance(params.stop, str) else params.stop or []
-    ids = [each for each in params.stop_token_ids or () if each < size]
+    ids = list(params.stop_token_ids or ())
     held = 0 if params.include_stop_str_in_output else max(map(len, stop), default=1) - 1
     is_settled = (stop, ids, held) == (params.stop, params.stop_token_ids, params.output_text_buffer_length)
     if is_settled and params._all_stop_token_ids.issuperset(ids):
@@ -109,6 +96,7 @@ def _with_stops(params: Any, size: int) -> Any:
     params = copy.copy(params)
     params.stop, params.stop_token_ids, params.output_text_buffer_length = stop, ids, held
     params._all_stop_token_ids = set(ids)
+    params._verify_args()
     return params
 
 
@@ -143,25 +131,6 @@ def keep_the_best(found: Found, edits: Edits) -> None:
         return get_outputs
 
     wrap_method(found.value, "get_outputs", edits, wrap)
-
-
-def _allow_any_temperature(found: Found, edits: Edits) -> None:
-    """vLLM now stops at 2, as OpenAI does. Its samplers take any."""
-
-    def wrap(verify: Function) -> Function:
-        @wraps(verify)
-        def _verify_args(self: Any) -> None:
-            if not 2 < (asked := self.temperature) < math.inf:
-                return verify(self)  # type: ignore[no-any-return]
-            self.temperature = 2.0
-            try:
-                return verify(self)  # type: ignore[no-any-return]
-            finally:
-                self.temperature = asked
-
-        return _verify_args
-
-    wrap_method(found.value, "_verify_args", edits, wrap)
 
 
 def count_length_first(found: Found, edits: Edits) -> None:

@@ -1,6 +1,6 @@
 """What a client of the server can send gets no further with aliasing than without it."""
 
-from cases import ours, raises
+from . import current, ours, raises
 
 
 @ours("new", "official")
@@ -40,3 +40,28 @@ def a_worker_loads_only_its_own_front_ends_pickles():
         signatures.load(signatures.sign(pickle.dumps([max])))
     os.environ["VLLM_ALLOW_INSECURE_SERIALIZATION"] = "1"
     assert signatures.load(signed) == [max]
+
+
+@current("new", "official")
+def vllms_limits_on_a_request_stay():
+    import os
+
+    os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2"
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+
+    for asked, words in (({"temperature": 1e300}, "temperature"), ({"stop": list("abcde")}, "at most 4")):
+        with raises(Exception, words):
+            CompletionRequest(prompt="a", **asked).to_sampling_params(2, {})
+
+
+@ours("new")
+def stops_that_were_assigned_are_checked():
+    from unittest import mock
+
+    from vllm import SamplingParams
+    from vllm.v1.engine.input_processor import InputProcessor
+
+    params = SamplingParams(best_of=1)
+    params.stop = ["a", ""]
+    with raises(Exception, "empty string"):
+        InputProcessor.process_inputs(mock.Mock(), "id", {"prompt_token_ids": [1]}, params, ())
