@@ -19,6 +19,14 @@ if TYPE_CHECKING:
         def loaded(self, module: ModuleType) -> None: ...
         def failed(self, module: ModuleType) -> None: ...
 
+    class Clients(Protocol):
+        def is_worth_meeting(self, spec: ModuleSpec) -> bool: ...
+        def meet_module(self, spec: ModuleSpec) -> None: ...
+
+
+#: transformers copies the code of every checkpoint into this one package, so each file of it is a client by itself.
+CHECKPOINT_CODE = "transformers_modules."
+
 
 def import_machinery(function: "_Function") -> "_Function":
     """Have ``warnings`` pass over this function's frames as it does importlib's, which it knows by file name.
@@ -41,6 +49,8 @@ class ImportHook:
 
     def __init__(self) -> None:
         self.delegate: Delegate | None = None
+        #: Once a library is there: told of each top-level package that may use it, before that runs.
+        self.clients: Clients | None = None
         #: Called with the name of a watched package, before that runs.
         self.wake: Callable[[str], None] = lambda package: None
         self._roots: set[str] = set()
@@ -78,7 +88,11 @@ class ImportHook:
         if not self._first <= name < self._last or not self.watches(name) or (get_ident(), name) in self._asking:
             if "vllm" in sys.modules and sys.meta_path[0] is not self._front:
                 self._overtake()
-            return None
+            is_announced = path is None or name.startswith(CHECKPOINT_CODE)
+            if self.clients is None or not is_announced or (get_ident(), name) in self._asking:
+                return None
+            spec = self.find_elsewhere(name, path, target)
+            return self._watching(spec, target) if spec and self.clients.is_worth_meeting(spec) else spec
         self._front = sys.meta_path[0]
         if self.delegate is not None:
             return self.delegate.find_spec(name, path, target)
@@ -116,7 +130,10 @@ class ImportHook:
     def find_watched(self, name: str, path: "Sequence[str] | None", target: "ModuleType | None") -> "ModuleSpec | None":
         """The spec of a module that really exists, set to tell the delegate when the module has run."""
         spec = self.find_elsewhere(name, path, target)
-        if spec is not None and (hasattr(spec.loader, "exec_module") or (spec.loader is None and target is None)):
+        return spec and self._watching(spec, target)
+
+    def _watching(self, spec: "ModuleSpec", target: "ModuleType | None") -> "ModuleSpec":
+        if hasattr(spec.loader, "exec_module") or (spec.loader is None and target is None):
             spec.loader = _WatchedLoader(self, spec)  # type: ignore[assignment]
         return spec
 
@@ -135,8 +152,10 @@ class _WatchedLoader:
     @import_machinery
     def create_module(self, spec: "ModuleSpec") -> "ModuleType | None":
         self._hook.seen.add(spec.name)
-        if "." not in spec.name or self._hook.was_passed_over:
+        if self._hook.watches(spec.name) and ("." not in spec.name or self._hook.was_passed_over):
             self._hook.wake(spec.name.partition(".")[0])
+        if self._hook.clients is not None and ("." not in spec.name or spec.name.startswith(CHECKPOINT_CODE)):
+            self._hook.clients.meet_module(spec)
         if type(self._loader) is SourceFileLoader and self._spec.loader is self:  # It leaves this step to importlib.
             return None
         from importlib.util import module_from_spec

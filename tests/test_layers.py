@@ -1,6 +1,7 @@
 """The direction of imports between our packages. docs/architecture.md has the picture."""
 
 import ast
+import re
 
 import pytest
 
@@ -13,16 +14,20 @@ LAYERS = [
     {"tools.commands", "tools.pytest_plugin"},
     {"runtime.reporting", "tools.rewriting", "tools.stubbing", "tools.comparing"},
     {"runtime.session"},
-    {"guards", "tools.recording"},
-    {"tools.analysis", "adapting", "runtime.versions"},
-    {"libraries.deriving"},
-    {"libraries.resolvers", "extras", "transformers5"},
-    {"adapters", "tools.survey"},
-    {"eras", "behaviours", "runtime.dating"},
-    {"changes", "source", "runtime.written_for"},
+    {"runtime.activation"},
+    {"runtime.builtin", "tools.recording"},
+    {"runtime.declared"},
+    {"general", "tools.analysis", "runtime.versions"},
+    {"extras", "tools.survey"},
+    {"libraries"},
+    {"runtime.dating"},
+    {"source"},
     {"catalog", "patching"},
-    {"imports", "plan"},
-    {"runtime.notices", "runtime.storage", "tools.errors", "runtime.requirements"},
+    {"imports"},
+    {"runtime.notices"},
+    {"runtime.callers"},
+    {"runtime.packages"},
+    {"plan", "runtime.dating.ages", "runtime.storage", "runtime.setting_up", "tools.errors", "runtime.requirements"},
     {"hook", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
@@ -56,4 +61,10 @@ def test_nothing_points_back(part):
     names = [name.partition(".") for name in imported_by(part)]
     ours = {part_of(rest) for top, _, rest in names if top == "aliasing"} - {part, None}
     assert {other for other in ours if DEPTH[other] <= DEPTH[part]} == set()
-    assert part in ("adapters", "extras") or not {top for top, _, _ in names} & {"vllm", "torch"}
+    assert part in ("libraries", "extras") or not {top for top, _, _ in names} & {"vllm", "torch"}
+
+
+def test_one_module_looks_at_the_stack():
+    looking = [path for path in FILES if re.search(r"_getframe|\.f_back|walk_stack|currentframe", path.read_text())]
+    assert looking == [PACKAGE / "runtime" / "callers.py"]
+    assert not [path for path in FILES if "f_locals" in path.read_text()]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import cast
 
@@ -12,28 +11,25 @@ from aliasing.catalog.periods import DEFINED_KINDS, INSTALLED, SUBMODULE, Place
 from aliasing.catalog.predecessors import has_predecessors, period_in, predecessor
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.imports.rules import Gone, Home, Loss, Moved, Split
+from aliasing.runtime import callers
+from aliasing.runtime.packages import OWN, PACKAGES
 
 # vLLM reads this module's attributes at every step, and replaces its __getattr__. Its variables have an adapter.
 _UNTOUCHED = "vllm.envs"
 
 
 class CatalogRules:
-    """``resolver`` gives the one for the installed ``root`` package, if there is one. ``review`` is as in Rules.
+    """``resolver`` gives the one for the installed ``root`` package, if there is one.
 
-    ``written_for`` gives the release of the code that is asking, or nothing.
+    ``on_served`` is told each name by which a lost one is served.
     """
 
     def __init__(
-        self,
-        resolver: Callable[[], Resolver | None],
-        review: Callable[[str, str, str], None],
-        written_for: Callable[[], str] = str,
-        root: str = "vllm",
+        self, resolver: Callable[[], Resolver | None], root: str = "vllm", on_served: Callable[[str], object] = str
     ) -> None:
         self._root = root
-        self._written_for = written_for
         self._resolver = resolver
-        self._review = review
+        self._on_served = on_served
 
     def _resolver_for(self, name: str) -> Resolver | None:
         return self._resolver() if name.partition(".")[0] == self._root and not environment.excludes(name) else None
@@ -53,7 +49,9 @@ class CatalogRules:
         if name == "__all__":  # A star import asks for it.
             return None
         resolver = self._resolver_for(f"{module}.{name}")
-        if resolver is None or not resolver.catalog.has_had(Place(module, name)):
+        if resolver is None or callers.direct(self._root) in OWN.values():
+            return None
+        if not resolver.catalog.has_had(Place(module, name)):
             return None
         answer = resolver.resolve(Place(module, name))
         if answer.is_served and answer.home is not None:
@@ -70,7 +68,7 @@ class CatalogRules:
         """The caller's, if that is a later one and the place has anything to come."""
         if all(map(resolver.has_begun, resolver.catalog.periods(place))):
             return ""
-        return release if resolver.is_before(release := self._written_for()) else ""
+        return release if resolver.is_before(release := callers.direct(self._root).release(self._root)) else ""
 
     def _later_module(self, resolver: Resolver, module: str) -> Split | None:
         release = self._later_release(resolver, Place(module))
@@ -103,10 +101,44 @@ class CatalogRules:
             loss = cast(Loss, resolver.catalog.indexed("losses", module, release) or "nothing")
         else:
             loss = self._compare(module, namespace, resolver)
-        return "nothing" if loss == "nothing" or environment.excludes(module) else loss
+        if loss == "nothing" or environment.excludes(module):
+            return "nothing"
+        return "definitions" if PACKAGES.has_old_code else "names"  # Only old code assigns to a lost name.
 
-    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
-        return functools.partial(self._review, module, name, new_name) if self._resolver_for(module) else None
+    def withheld(self, module: str, name: str = "") -> Gone | None:
+        """A package sees the API of its own release, so that its probes answer as its authors saw them answer."""
+        place, last = self._last_had(module, name)
+        asker, library = callers.direct(self._root), self._root
+        if not last or asker.may_use(last, library):
+            return None
+        age = asker.ages[library]
+        if not age.is_firm and not asker.is_current(library) and str(place) not in asker.probes:
+            return None  # Its code was read too late, or as a whole cannot have run on any one release.
+        title = "vLLM" if library == "vllm" else library
+        return Gone(
+            f"{place} was last in {title} {last}. {asker.how_dated(library) if asker.is_client else ''}".strip()
+        )
+
+    def used(self, module: str, name: str = "", *, by_import: bool) -> None:
+        place, last = self._last_had(module, name)
+        asker = callers.direct(self._root)
+        is_probe = any(f"{each}:".startswith((f"{place}:", f"{place}.")) for each in asker.probes)
+        if last and by_import and not is_probe:
+            PACKAGES.note_old_form(asker, self._root, last, str(place))
+        else:
+            PACKAGES.expect_old_code()
+        if name and isinstance(home := self.name(module, name), Home):
+            self._on_served(home.name)
+
+    def _last_had(self, module: str, name: str) -> tuple[Place, str]:
+        """The last release that had it there, or as a submodule. Empty for a name of a later release."""
+        resolver = self._resolver_for(module)
+        for place in (Place(module, name), Place(f"{module}.{name}")) if resolver else ():
+            assert resolver
+            if period := resolver.latest(place):
+                last = period.last if resolver.has_ended(period) else ""
+                return place, last if last and last != INSTALLED else ""
+        return Place(module, name), ""
 
     @staticmethod
     def _compare(module: str, namespace: Mapping[str, object], resolver: Resolver) -> Loss:

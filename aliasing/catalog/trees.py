@@ -42,7 +42,7 @@ class InstalledTree:
         folders = list(spec.submodule_search_locations or ()) if spec else []
         if spec and spec.origin is None:  # Python takes a clone named vllm for a namespace package.
             folders[:0] = (inner for each in folders[:] if os.path.isdir(inner := os.path.join(each, root)))
-        return next(iter(folders), None)
+        return next(map(str, folders), None)
 
     def source(self, module: str) -> str | None:
         """The path of the module's Python file."""

@@ -11,14 +11,16 @@ from types import MethodType
 from typing import Any
 
 from aliasing import environment
-from aliasing.adapters.logits import bypass, model_hooks
-from aliasing.adapters.logits.model_hooks import METHOD
 from aliasing.imports.locate import locate
+from aliasing.libraries.vllm.parts import bypass, model_hooks
+from aliasing.libraries.vllm.parts.model_hooks import METHOD
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.wrappers import wraps
+from aliasing.patching.wrappers import Function, wrapper_of
 
 _LIMIT = "_aliasing_vocab_limit"
 _MINUS_INFINITY = float("-inf")
+
+watch_model_states = bypass.watch_model_states
 
 
 def mask_new_models(builder: Found, edits: Edits) -> None:
@@ -77,16 +79,15 @@ def _masking(method: Callable[..., Any], limit: int, *, of_class: bool) -> Calla
     dtypes = (torch.float32, torch.bfloat16, torch.float16)
     scalars = {dtype: torch.tensor(_MINUS_INFINITY, dtype=dtype, device="cpu") for dtype in dtypes}
 
-    @wraps(method)
-    def compute_logits(*args: Any, **kwargs: Any) -> Any:
-        logits = (type(args[0]).compute_logits if of_class else method)(*args, **kwargs)
+    def around(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        logits = (type(args[0]).compute_logits if of_class else wrapped)(*args, **kwargs)
         if type(logits) is torch.Tensor:
             logits[tail] = scalars.get(logits.dtype, _MINUS_INFINITY)
         else:
             _mask_any(logits, tail)
         return logits
 
-    return compute_logits
+    return wrapper_of(method, around)
 
 
 def _mask_any(logits: Any, tail: tuple[Any, slice]) -> None:

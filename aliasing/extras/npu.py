@@ -16,7 +16,7 @@ import torch
 
 from aliasing import environment
 from aliasing.patching.edits import Edits, Found, NotNeeded, UnknownShape
-from aliasing.patching.wrappers import wraps
+from aliasing.patching.wrappers import Function, wrap
 
 
 def _idle() -> str | None:
@@ -29,11 +29,8 @@ def _wanted() -> bool:
 
 def avoid_flash_attn(found: Found, edits: Edits) -> None:
     """From 0.13, ``ApplyRotaryEmb`` imports flash_attn's CUDA kernel wherever a package of that name is installed."""
-    cls = found.value
-    init = cls.__init__
 
-    @wraps(init)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+    def build(init: Function, self: Any, /, *args: Any, **kwargs: Any) -> None:
         if not _wanted():
             init(self, *args, **kwargs)
             return
@@ -41,7 +38,7 @@ def avoid_flash_attn(found: Found, edits: Edits) -> None:
             init(self, *args, **kwargs)
         self.apply_rotary_emb_flash_attn = None
 
-    edits.set(cls, "__init__", __init__)
+    wrap(found.value, "", build, edits)
     edits.idle = _idle
 
 
@@ -66,13 +63,11 @@ def restore_expert_layout(found: Found, edits: Edits) -> None:
         raise UnknownShape(
             f"{found.module.__name__} has neither the class FusedMoE with a weight_loader, nor its factory"
         )
-    load = cls.weight_loader
-    signature = inspect.signature(load)
+    signature = inspect.signature(cls.weight_loader)
     if not {"self", "param", "loaded_weight", "shard_id"} <= signature.parameters.keys():
         raise UnknownShape(f"FusedMoE.weight_loader takes {signature}")
 
-    @wraps(load)
-    def weight_loader(*args: Any, **kwargs: Any) -> Any:
+    def weight_loader(load: Function, /, *args: Any, **kwargs: Any) -> Any:
         if _wanted():
             given = signature.bind(*args, **kwargs).arguments
             param = given["param"]
@@ -80,7 +75,7 @@ def restore_expert_layout(found: Found, edits: Edits) -> None:
                 param.data = param.data.transpose(1, 2)
         return load(*args, **kwargs)
 
-    edits.set(cls, "weight_loader", weight_loader)
+    wrap(cls, "weight_loader", weight_loader, edits)
     edits.idle = _idle
 
 

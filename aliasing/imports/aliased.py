@@ -32,8 +32,7 @@ class AliasLoader:
     @import_machinery
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         notices.legacy_use(self._old, self._target)
-        if review := self._rules.review(self._old):
-            review()
+        self._rules.used(self._old, by_import=True)
         self._module = self._import_target()
         placeholder = ModuleType(self._old)
         spec.name = f"{self._old} (aliasing, thread {get_ident()})"

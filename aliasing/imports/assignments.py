@@ -10,7 +10,7 @@ from typing import Any
 
 from aliasing.imports.attributes import MISSING, LostNames, fetch
 from aliasing.imports.rules import Home
-from aliasing.runtime import notices
+from aliasing.runtime import callers, notices
 
 
 class Assignments:
@@ -32,8 +32,11 @@ class Assignments:
         del _ATTACHED[self._lost.module]
 
     def loaded_names(self) -> list[str]:
-        """The served names whose home is loaded: code that walks ``sys.modules`` must not cause imports."""
-        return [name for name, home in self._lost.served().items() if home.module in sys.modules]
+        """For old code only, and where the home is loaded: a walk over ``sys.modules`` must not cause imports."""
+        if not callers.direct().release():
+            return []
+        loaded = (name for name, home in self._lost.served().items() if home.module in sys.modules)
+        return [name for name in loaded if self._find(name)]
 
     def assign(self, name: str, value: Any) -> bool:
         """Pass an assignment on. False if the module is to keep the value itself."""
@@ -82,6 +85,8 @@ class Assignments:
             return None  # The module really has it.
         found = self._lost.find(name)
         if found is None or not isinstance(found[1], Home) or not found[1].name:
+            return None
+        if not self._displaced.get(name) and self._lost.rules.withheld(found[0], name):
             return None
         return found[0], found[1]
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
-from aliasing.imports import frames
 from aliasing.imports.locate import LegacySpec, locate
 from aliasing.imports.rules import Gone, Home, Rules, Split
-from aliasing.runtime import notices
+from aliasing.runtime import callers, notices
+from aliasing.runtime.packages import PACKAGES
 
 
 class LostNames:
@@ -25,8 +25,6 @@ class LostNames:
         self.known_as: list[str] = []
         #: Served names that ``del`` has removed.
         self.deleted: set[str] = set()
-        #: For the old names of a module that moved whole. An import that finds one in ``sys.modules`` asks no finder.
-        self.reviews: list[Callable[[], None]] = []
         self._lazy: Any = None  # the module's own __getattr__, or else that of its class
         self._own: Any = None
         self._no_path = f"module {module.__name__!r} has no attribute '__path__'"
@@ -40,7 +38,7 @@ class LostNames:
             namespace["__getattr__"] = self
 
     def detach(self) -> None:
-        self.known_as, self.reviews = [], []
+        self.known_as = []
         namespace = vars(self.module)
         if namespace.get("__getattr__") is self:
             del namespace["__getattr__"]
@@ -56,9 +54,7 @@ class LostNames:
                 if found is None:
                     raise
         elif name == "__path__":  # Each `from module import …` asks for it, so this is the commonest case by far.
-            for review in self.reviews:
-                review()
-            if sys._getframe(1).f_code.co_name == "_find_and_load_unlocked" and self._is_later_package():
+            if PACKAGES.has_old_code and callers.is_importing_submodule() and self._is_later_package():
                 return []
             raise AttributeError(self._no_path)
         elif name == "__all__" and isinstance(self.module.__spec__, LegacySpec):
@@ -68,16 +64,18 @@ class LostNames:
         missing = f"module {self.module.__name__!r} has no attribute {name!r}"
         if found is None:
             raise AttributeError(missing, name=name, obj=self.module)
-        caller = sys._getframe().f_back
         old, answer = found
+        is_import = callers.is_importing_name()
         if isinstance(answer, Home):
-            if not notices.is_listing(name, caller):
-                self._use(old, name, answer)
+            answer = self.rules.withheld(old, name) or answer
+        if isinstance(answer, Home):
+            self._use(old, name, answer, is_import)
             value = fetch(answer)
             if value is not MISSING:
                 return value
             answer = Gone(f"It should now be {answer}, but that module does not define it, or not yet.")
-        if self._explains_to_import(caller, name):
+        # After an AttributeError, the statement would still find a submodule that is in sys.modules.
+        if is_import and f"{self.module.__name__}.{name}" not in sys.modules:
             raise ImportError(f"cannot import name {name!r} from {old!r}. {answer.message}", name=old)
         raise AttributeError(f"{missing}. {answer.message}")
 
@@ -85,13 +83,12 @@ class LostNames:
         """Whether the caller's release has made a package of this module, and so has submodules to ask for."""
         return self.rules.module(self.module.__name__) == Split(is_package=True, is_later=True)
 
-    def _use(self, old: str, name: str, home: Home) -> None:
+    def _use(self, old: str, name: str, home: Home, by_import: bool) -> None:
         if home.module != f"{old}.{name}" or home.name:  # A legacy submodule is noted when it is imported.
             message = f"{old}:{name} is a name of a later release; here it is {home}" * home.is_later
             notices.legacy_use(f"{old}:{name}", str(home), message=message)
             self._on_served(self)
-        if review := self.rules.review(old, name, home.name):
-            review()
+            self.rules.used(old, name, by_import=by_import)
 
     def find(self, name: str) -> tuple[str, Home | Gone] | None:
         """The first of the module's names for which the rules know ``name``, and their answer."""
@@ -108,12 +105,6 @@ class LostNames:
     def served(self) -> dict[str, Home]:
         names = sorted({name for old in self.known_as for name in self.rules.names(old)})
         return {name: found[1] for name in names if (found := self.find(name)) and isinstance(found[1], Home)}
-
-    def _explains_to_import(self, caller: FrameType | None, name: str) -> bool:
-        # After an AttributeError, the statement would still find a submodule that is in sys.modules.
-        return (
-            caller is not None and frames.is_from_import(caller) and f"{self.module.__name__}.{name}" not in sys.modules
-        )
 
 
 MISSING: Any = object()

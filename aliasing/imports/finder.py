@@ -8,13 +8,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from aliasing.hook import HOOK
-from aliasing.imports import frames
 from aliasing.imports.aliased import AliasLoader
 from aliasing.imports.assignments import Assignments
 from aliasing.imports.attributes import LostNames
-from aliasing.imports.locate import LegacySpec, locate
+from aliasing.imports.locate import LegacySpec, being_imported_under, import_lock_released, locate
 from aliasing.imports.rules import Gone, Moved, Rules, Split
-from aliasing.runtime import notices
+from aliasing.runtime import callers, notices
 
 
 class Finder:
@@ -32,13 +31,19 @@ class Finder:
             spec = HOOK.find_watched(name, path, target)
             if spec is not None:
                 return spec
+        with import_lock_released():  # Dating whoever asks may import, and wait for a thread that does.
+            return self._legacy_spec(name)
+
+    def _legacy_spec(self, name: str) -> ModuleSpec | None:
         answer = self.resolve(name)
+        if isinstance(answer, Moved | Split):
+            answer = self._rules.withheld(name) or answer
         if isinstance(answer, Moved):
             return self._alias_spec(name, answer.target)
         if isinstance(answer, Split):
             return LegacySpec(name, self, origin="aliasing", loader_state=answer, is_package=answer.is_package)  # type: ignore[arg-type]
-        if answer is not None and (wanted := frames.module_being_imported(name)):
-            closer = self.resolve(wanted)
+        if answer is not None and callers.is_importing_module():  # ``find_spec`` must not raise where ``import`` does.
+            closer = self.resolve(being_imported_under(name))
             message = closer.message if isinstance(closer, Gone) else answer.message
             raise ModuleNotFoundError(f"No module named {name!r}. {message}", name=name)
         return None
@@ -77,10 +82,6 @@ class Finder:
 
     def _publish(self, old: str, module: ModuleType) -> None:
         self.serve_names(module, old)
-        if review := self._rules.review(old):
-            lost = self._lost_names(module)
-            lost.reviews.append(review)
-            lost.attach()
         self._served[old] = sys.modules[old] = module
         if "__path__" not in vars(module):
             return
@@ -97,8 +98,9 @@ class Finder:
     # The finder is also the loader of facades: empty modules whose every name is a lost one.
 
     def create_module(self, spec: ModuleSpec) -> None:
+        self._rules.used(spec.name, by_import=True)
         # One statement is one use: a package is passed through, and `from facade import name` reports the name.
-        if spec.loader_state == Split(False) and not frames.is_from_import(notices.caller(), ahead=1):
+        if spec.loader_state == Split(False) and not callers.is_importing_name(ahead=1):
             heirs = ", ".join(self._rules.successors(spec.name))
             notices.legacy_use(spec.name, heirs, message=f"{spec.name} is a legacy module; see {heirs or 'its names'}")
 
@@ -133,8 +135,8 @@ class Finder:
             self._lost[module].attach()
 
     def _lost_names(self, module: ModuleType) -> LostNames:
-        # Most modules have lost only imports. Those are left their class until a name is served, as it is to a patch
-        # that saves the original: then an assignment would otherwise succeed with no effect.
+        # A module is left its class until old code appears or a name is served, as it is to a patch that saves the
+        # original: then an assignment would otherwise succeed with no effect.
         return self._lost.setdefault(module, LostNames(module, self._rules, self._watch_assignments))
 
     def _watch_assignments(self, lost: LostNames) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _imp
+import contextlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from importlib import _bootstrap
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -37,13 +39,6 @@ def locate(name: str) -> ModuleSpec | None:
     return spec
 
 
-def is_part_of(package: str, namespace: Mapping[str, object]) -> bool:
-    """Whether a module's namespace is that of one of the package's own files. Others are loaded under its name too."""
-    if str(namespace.get("__name__")).partition(".")[0] != package or package not in sys.modules:
-        return False
-    return str(namespace.get("__file__")).startswith(tuple(sys.modules[package].__path__))
-
-
 def is_running(module: ModuleType | None) -> bool:
     """Whether the module's code has started and not yet finished."""
     return getattr(getattr(module, "__spec__", None), "_initializing", False)
@@ -53,6 +48,26 @@ def running_in(package: str) -> list[str]:
     """The modules of a top-level package that are running. Each has a lock, and those are few."""
     locked = list(_bootstrap._module_locks)  # type: ignore[attr-defined]
     return [name for name in locked if name.partition(".")[0] == package and is_running(sys.modules.get(name))]
+
+
+@contextlib.contextmanager
+def import_lock_released() -> Iterator[None]:
+    """importlib holds one lock, for all threads, while it asks a finder."""
+    try:
+        _imp.release_lock()
+    except RuntimeError:  # Something else has asked the finder.
+        yield
+        return
+    try:
+        yield
+    finally:
+        _imp.acquire_lock()
+
+
+def being_imported_under(package: str) -> str:
+    """The module whose import has led to that of ``package``. importlib locks it before it turns to its parents."""
+    locked = list(_bootstrap._module_locks)  # type: ignore[attr-defined]
+    return max((str(name) for name in locked if name.startswith(f"{package}.")), key=len, default=package)
 
 
 def when_finished(module: ModuleType, callback: Callable[[], None]) -> None:

@@ -1,6 +1,6 @@
 """What the import machinery asks about a name that does not exist, and the answers that it understands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
 
@@ -40,7 +40,7 @@ Loss = Literal["nothing", "names", "definitions"]
 
 
 class Rules(Protocol):
-    """A source of answers. None means that it knows nothing of the name. No method may import anything."""
+    """A source of answers. None means that it knows nothing of the name. None may import the library."""
 
     def module(self, module: str) -> Moved | Split | Gone | None: ...
 
@@ -54,8 +54,11 @@ class Rules(Protocol):
 
     def loss(self, module: str, namespace: Mapping[str, object]) -> Loss: ...
 
-    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
-        """What to call whenever code uses this legacy module or a name of it, if that code needs looking at."""
+    def withheld(self, module: str, name: str = "") -> Gone | None:
+        """Why the code that is asking is not served this module or name, if it is not."""
+
+    def used(self, module: str, name: str = "", *, by_import: bool) -> None:
+        """The code that is asking has been served it: by an import, or else as an attribute, which may be a probe."""
 
 
 class Chain:
@@ -89,5 +92,12 @@ class Chain:
                 worst = loss
         return worst
 
-    def review(self, module: str, name: str = "", new_name: str = "") -> Callable[[], None] | None:
-        return next(filter(None, (source.review(module, name, new_name) for source in self._sources)), None)
+    def withheld(self, module: str, name: str = "") -> Gone | None:
+        return next((source.withheld(module, name) for source in self._serving(module, name)), None)
+
+    def used(self, module: str, name: str = "", *, by_import: bool) -> None:
+        for source in self._serving(module, name)[:1]:
+            source.used(module, name, by_import=by_import)
+
+    def _serving(self, module: str, name: str) -> list[Rules]:
+        return [source for source in self._sources if (source.name(module, name) if name else source.module(module))]

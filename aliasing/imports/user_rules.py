@@ -65,8 +65,11 @@ class UserRules:
             return "definitions"
         return "names" if any(child not in namespace for child in self._children(module)) else "nothing"
 
-    def review(self, module: str, name: str = "", new_name: str = "") -> None:
-        """A user's rule says nothing of signatures."""
+    def withheld(self, module: str, name: str = "") -> None:
+        """A user's rule holds for all code."""
+
+    def used(self, module: str, name: str = "", *, by_import: bool) -> None:
+        """It says nothing of the code's age."""
 
     def _children(self, package: str) -> set[str]:
         prefix = f"{package}."

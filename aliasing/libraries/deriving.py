@@ -10,10 +10,10 @@ from typing import Any
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
-from aliasing.changes.defaults import LEFT_TO_THE_ENGINE, is_configuration
 from aliasing.libraries import resolvers
+from aliasing.libraries.vllm.defaults import LEFT_TO_THE_ENGINE, is_configuration
 from aliasing.plan.change import Change, Target
-from aliasing.plan.derived import Restorer, literal, lost_keywords
+from aliasing.plan.derived import OldCalls, literal, lost_keywords
 from aliasing.plan.signatures import Signature
 
 
@@ -46,7 +46,7 @@ class Deriver:
         taken = {each.name for each in declared if each.form == "keyword" and self._resolver.is_after(each.last)}
         return list({each.name: each for each in reversed(found) if each.name not in taken}.values())
 
-    def restorer(self, place: Place, method: str, declared: Collection[Change], release: str) -> Restorer | None:
+    def old_calls(self, place: Place, method: str, declared: Collection[Change], release: str) -> OldCalls | None:
         """None if the callable came after that release."""
         then, now = self.signature_in(release, place, method), self.history.signature(place, method)
         if then is None or now is None:
@@ -57,7 +57,7 @@ class Deriver:
             theirs, ours = self.signature_in(release, other), self.history.signature(other)
             passed_on = _defaults(other, theirs, ours, made) if theirs and ours else ()
             defaults |= {name: value for name, value in passed_on if name not in (*then.names, *now.names)}
-        return Restorer(Target(str(place), ""), method, release, (then, now), defaults, made)
+        return OldCalls(Target(str(place), ""), method, release, (then, now), defaults, made)
 
 
 def turned_round(declared: Collection[Change], release: str, resolver: Resolver) -> list[Change]:

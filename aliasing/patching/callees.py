@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import importlib
 import inspect
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -32,32 +30,39 @@ class Live:
 
     def convert(self, change: Change, value: Any, given: Arguments) -> Arguments:
         found = change.convert(value, given) if change.convert else {}
-        return load(change.adapter)(value, given) if change.adapter else found
+        return change.adapter(value, given) if change.adapter else found
 
 
 def planner_for(target: Any, changes: Iterable[Change]) -> Planner:
     return Planner(Live(target), (change for change in changes if not change.by_hook))
 
 
-def carry_out(plan: Plan) -> Plan:
-    """Raise its refusal, or record its uses."""
+def carry_out(plan: Plan, shows_age: bool = True) -> Plan:
+    """Raise its refusal, or record its uses. Unless it ``shows_age``, they say nothing of the code that is running."""
     for step in plan.steps:
         if step.refusal:
             raise TypeError(step.refusal)
     for step in plan.steps:
         note_use(step.change, step.warns)
+        if shows_age and step.change.action != "note" and step.change.form not in ("later", "flag"):
+            note_old_form(step.change)
     return plan
 
 
 def note_use(change: Change, warn: bool = False) -> None:
     new = change.new if change.action == "translate" else ""
-    notices.legacy_use(change.label, new, message=change.message, always_warn=warn, last=change.last)
+    notices.legacy_use(change.label, new, message=change.message, always_warn=warn)
 
 
-def load(name: str) -> Any:
-    """What a declaration names as "module:function". Its file is read only now, when its target is at hand."""
-    module, _, function = name.partition(":")
-    return getattr(importlib.import_module(f".{module}", "aliasing.adapters"), function)
+def note_old_form(change: Change) -> None:
+    notices.shows_age(change.library, change.last, change.label)
+
+
+def fields_of(cls: type) -> dict[str, Any]:
+    """A dataclass's, as they are today, whoever is asking."""
+    return next(
+        (vars(base)["__dataclass_fields__"] for base in cls.__mro__ if "__dataclass_fields__" in vars(base)), {}
+    )
 
 
 def accepted_keywords(target: Any) -> Collection[str]:
@@ -65,8 +70,8 @@ def accepted_keywords(target: Any) -> Collection[str]:
     if isinstance(target, type):
         if fields := getattr(target, "__struct_fields__", None):
             return frozenset(fields)
-        if fields := getattr(target, "__dataclass_fields__", None):
-            return frozenset(name for name, field in fields.items() if type(field) is dataclasses.Field)  # Not ours.
+        if fields := fields_of(target):
+            return frozenset(name for name, field in fields.items() if field.init)
         if fields := getattr(target, "__pydantic_fields__", None):
             return frozenset(fields)
         target = target.__init__  # type: ignore[misc]

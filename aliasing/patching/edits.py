@@ -17,7 +17,7 @@ class NotNeeded(Exception):
 class UnknownShape(Exception):
     """Raised by an adapter that cannot tell what its target has become. Its message is the reason.
 
-    The edits made until then stay, so an adapter can leave a guard where a legacy use would otherwise run silently.
+    The edits made until then stay, so an adapter can leave a refusal where a legacy use would otherwise run silently.
     """
 
 
@@ -82,19 +82,18 @@ class Edits:
         """Track a change that has been made already."""
         self._edits.append(_Edit(owner, name, before, after))
 
-    def watch(self, module: ModuleType, name: str) -> None:
+    def watch(self, module: Any, name: str) -> None:
         """Count it as overwritten if the module comes to hold something else, as after a reload that we do not see."""
         if name in vars(module):
             self.record(module, name, vars(module)[name], vars(module)[name])
 
     def rebind(self, module: ModuleType, name: str, value: Any) -> None:
-        """Replace a module's function or class, also in the modules of its package that have imported it by name."""
+        """Replace a module's function or class, also in the modules that have imported it by name."""
         before = vars(module)[name]
-        package = module.__name__.partition(".")[0]
         self.set(module, name, value)
         # Only what was imported while it ran can hold a name of a module that is just finishing.
-        rebind_in_package(package, name, before, value, since=module.__name__ if is_running(module) else None)
-        self.on_undo(lambda: rebind_in_package(package, name, value, before))
+        rebind_in_package("", name, before, value, since=module.__name__ if is_running(module) else None)
+        self.on_undo(lambda: rebind_in_package("", name, value, before))
 
     def on_import(self, listener: Callable[[ModuleType], None]) -> None:
         """Call this, in place of any earlier one, with each watched module that is imported from now on."""
@@ -143,11 +142,13 @@ def _put(owner: Any, name: str, value: Any) -> None:
 
 
 def rebind_in_package(package: str, name: str, before: Any, after: Any, since: str | None = None) -> None:
+    """With no ``package``, in every module."""
     for key in reversed(list(sys.modules)):
         if key == since:
             break
-        if key.startswith(package) and key.partition(".")[0] == package:
-            namespace = getattr(sys.modules.get(key), "__dict__", {})
+        module = sys.modules.get(key)
+        if issubclass(type(module), ModuleType) and (not package or key.partition(".")[0] == package):
+            namespace = object.__getattribute__(module, "__dict__")  # A lazy module would load if it were asked.
             if namespace.get(name) is before:
                 namespace[name] = after
 

@@ -1,4 +1,4 @@
-"""Gives a class back the attributes that it has lost, or the reason why not.
+"""Gives a class back a member that it has lost, for the code whose release had it. Other code does not see it.
 
 Models read their configuration in ``forward``, so a read does nothing that ``torch.compile`` cannot trace.
 """
@@ -6,191 +6,199 @@ Models read their configuration in ``forward``, so a read does nothing that ``to
 from __future__ import annotations
 
 import inspect
-import sys
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NoReturn
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from aliasing.patching.callees import carry_out, note_use
 from aliasing.patching.edits import Edits
-from aliasing.plan.arguments import Merger, default_of
-from aliasing.plan.calls import Plan, Planner
-from aliasing.plan.change import Arguments, Change
-from aliasing.runtime import notices
+from aliasing.patching.wrappers import Function, intercept
+from aliasing.plan.releases import VLLM
+from aliasing.runtime import callers
+from aliasing.runtime.packages import PACKAGES
 
-#: The annotation of an old name that a class only shows.
-SHOWN: Any = Annotated[Any, "of another release"]
+#: From an object, which is None for a read from the class, and its class, to the value. It may raise AttributeError.
+Reader = Callable[[Any, Any], Any]
+Writer = Callable[[Any, Any], object]
+
+#: On a class: why each member that it has lost cannot be served.
+MESSAGES = "_aliasing_lost"
 
 
-class Placeholder:
-    """What the general rules put where a member was. A declaration outranks it."""
+class Member:
+    """It has no ``__set__``, so an object that really has the attribute wins. So does a mixin that has it."""
 
-
-class LostAttribute:
-    """It has no ``__set__``, so an object that really has the attribute wins."""
-
-    def __init__(self, change: Change) -> None:
-        self.change = change
-
-        def note() -> None:
-            if not notices.is_listing(change.name, sys._getframe()):
-                note_use(change)
-
-        self._note = notices.untraced(note)
-        self._path = change.new.split(".") if change.action == "translate" else []
-        self._reader = change.read
-        self._value = next(iter(change.harmless), None)
+    def __init__(self, name: str, last: str, read: Reader, library: str = VLLM) -> None:
+        self.name, self._read = name, read
+        self.is_served: Callable[[], bool] = callers.untraced(lambda: callers.direct(library).may_use(last, library))
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        if instance is None:
-            return self
-        value = self.read(instance)
-        self._note()
-        return value
-
-    def read(self, instance: Any) -> Any:
-        if self._reader is not None:
-            return self._reader(instance)
-        if not self._path or not self._path[0].isidentifier():
-            return self._default()
-        value = getattr(instance, self._path[0])
-        for key in self._path[1:]:
-            value = (
-                value.get(key, self._default()) if isinstance(value, Mapping) else getattr(value, key, self._default())
-            )
-        return value
-
-    def _default(self) -> Any:
-        return self._value.copy() if isinstance(self._value, (list, dict)) else self._value
+        if _is_defined(owner, self.name):
+            member = vars(definer(owner, self.name))[self.name]
+            if not _is_overridden(owner, self.name):  # Past an override, only super() leads here.
+                return type(member).__get__(member, instance, owner) if hasattr(type(member), "__get__") else member
+        if not self.is_served():
+            raise AttributeError(f"'{owner.__name__}' object has no attribute '{self.name}'")
+        return self._read(instance, owner)
 
 
-class _LostSetting(LostAttribute):
-    """Of a dataclass, whose attributes programs also assign."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        if instance is not None and self.change.name in instance.__dict__:
-            return instance.__dict__[self.change.name]
-        return super().__get__(instance)
-
-    def __set__(self, instance: Any, value: Any) -> None:
-        change = self.change
-        if not declares(type(instance), change.name) and value != self.read(instance):
-            notices.legacy_use(
-                f"{change.label} =", message=f"{change.message} vLLM ignores its value.", always_warn=True
-            )
-        vars(instance)[change.name] = value
-
-
-class LostField(LostAttribute):
+class Field(Member):
     """Without one, assigning to a lost field succeeds and is ignored. A subclass may have the name for its own use."""
 
-    def __init__(self, change: Change, planner: Planner, cls: type) -> None:
-        super().__init__(change)
-        self._name, self._planner, self._cls = change.name, planner, cls
+    def __init__(self, name: str, last: str, read: Reader, write: Writer, library: str = VLLM) -> None:
+        super().__init__(name, last, read, library)
+        self._write = write
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        if instance is not None and self._name in getattr(instance, "__dict__", ()):
-            return instance.__dict__[self._name]
-        if instance is not None and not self._is_declared_by(type(instance)):
-            return super().__get__(instance)
-        # Code that asks the class must not be sent down a branch that fails, nor a dataclass be given a default.
-        if self.change.action == "refuse" or self._is_declared_by(owner):
-            raise AttributeError(self.change.message)
-        return self._default()
+        if instance is not None and self.name in getattr(instance, "__dict__", ()):
+            return instance.__dict__[self.name]
+        if _is_declared(owner, self.name):  # A dataclass must not be given a default.
+            raise AttributeError(self.name)
+        return Member.__get__(self, instance, owner)
 
     def __set__(self, instance: Any, value: Any) -> None:
-        change, planner = self.change, self._planner
-        if self._is_declared_by(type(instance)) or self._name in getattr(instance, "__dict__", ()):
-            vars(instance)[self._name] = value
-            return
-        if change.is_rename:
-            note_use(change)
-            setattr(instance, change.new, value)
-            return
-        before = {name: getattr(instance, name) for name in planner.callee.names if hasattr(instance, name)}
-        fields, attributes = dict(before), {}
-        undoing, merger = (Merger(planner.callee, fields, overwrite=True) for _ in range(2))
-        if change.action == "translate" and not change.is_harmless(now := self.read(instance)):
-            undoing.add(change, self._undone(now, before))
-        # An assignment is in conflict with nothing, though what can be refused may depend on the other fields.
-        step = planner.step(change, value, {} if change.action == "translate" else before, merger)
-        if step.refusal and change.action == "translate" and type(instance).__module__ != self._cls.__module__:
-            vars(instance)[self._name] = value  # The old field took no such value either, so it is the subclass's own.
-            return
-        carry_out(Plan((), {}, [step]))
-        for each in (undoing, merger):
-            attributes.update(each.take_attributes())
-            for name in each.settings:
-                each.fill(name)
-        for name, field in {**fields, **attributes}.items():
-            if name not in before or field is not before[name]:
-                setattr(instance, name, field)
-
-    def _is_declared_by(self, owner: type) -> bool:
-        return owner is not self._cls and declares(owner, self._name)
-
-    def _undone(self, value: Any, given: Arguments) -> Arguments:
-        """The defaults of the new arguments that the old one has set."""
-        undone = {}
-        for path in self._planner.convert(self.change, value, {}):
-            name, _, key = path.partition(".")
-            holder = given.get(name)
-            if isinstance(holder, Mapping) and key:
-                rest = {each: kept for each, kept in holder.items() if each != key}
-                undone[name] = rest or self._planner.callee.default(name)
-            elif key:
-                undone[path] = None if holder is None else default_of(type(holder), key)
-            else:
-                undone[name] = self._planner.callee.default(name)
-        return undone
-
-
-class OrphanedField:
-    """Its successor is missing too. All that can be done is to keep an assignment from being ignored."""
-
-    def __init__(self, change: Change) -> None:
-        self._message = f"{change.message} This release has neither."
-
-    def __get__(self, instance: Any, owner: type | None = None) -> NoReturn:
-        raise AttributeError(self._message)
-
-    def __set__(self, instance: Any, value: Any) -> NoReturn:
-        raise TypeError(self._message)
-
-
-def add_fields(cls: type, planner: Planner, renames: Iterable[Change], edits: Edits) -> None:
-    for change in (*planner.lost.values(), *renames):
-        if definer(cls, change.name) is None:
-            edits.set(cls, change.name, LostField(change, planner, cls))
-    for change in planner.stranded:
-        if definer(cls, change.name) is None:
-            edits.set(cls, change.name, OrphanedField(change))
-
-
-def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
-    refused = {}
-    for change in (change for change in changes if definer(cls, change.name) is None):
-        if change.action == "refuse":
-            refused[change.name] = change.message
+        cls = type(instance)
+        is_own = self.name in getattr(instance, "__dict__", ()) or _is_declared(cls, self.name)
+        if is_own or _is_defined(cls, self.name) or not self.is_served():
+            store(instance, self.name, value)
         else:
-            is_setting = change.action == "translate" and hasattr(cls, "__dataclass_fields__")
-            edits.set(cls, change.name, (_LostSetting if is_setting else LostAttribute)(change))
-    if refused and not hasattr(cls, "__getattr__"):
+            self._write(instance, value)
 
-        def __getattr__(self: Any, name: str) -> Any:
-            if name in refused:
-                raise AttributeError(refused[name])
-            if hasattr(type(self), name):
-                return object.__getattribute__(self, name)  # It raises the property's own error.
-            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+    def __delete__(self, instance: Any) -> None:
+        if getattr(instance, "__dict__", {}).pop(self.name, self) is self:
+            raise AttributeError(self.name)
 
-        edits.set(cls, "__getattr__", __getattr__)
+
+def of_objects(member: Any) -> Reader:
+    """For a property. The class itself does not have it, so that no subclass takes it for a default."""
+
+    def read(instance: Any, owner: Any) -> Any:
+        if instance is None:
+            raise AttributeError(f"only an object of {owner.__name__} has that")
+        return member.__get__(instance, owner)
+
+    return read
+
+
+def getting(path: str) -> Reader:
+    return of_objects(property(operator.attrgetter(path)))
+
+
+def store(instance: Any, name: str, value: Any) -> None:
+    """As an assignment does where the class has no such member."""
+    extra = getattr(instance, "__pydantic_extra__", None)
+    if extra is not None and name not in type(instance).model_fields:
+        extra[name] = value
+    elif hasattr(instance, "__dict__"):
+        instance.__dict__[name] = value
+    else:
+        raise AttributeError(f"'{type(instance).__name__}' object has no attribute '{name}'")
+
+
+def add(cls: type, member: Member, edits: Edits) -> None:
+    """Unless the class has a real member of that name."""
+    if definer(cls, member.name) is not None:
+        return
+    if not any(isinstance(each, Member) for each in vars(cls).values()):
+        intercept(cls, "__dir__", _list_real_members, edits)
+    edits.set(cls, member.name, member)
+    if isinstance(member, Field) and hasattr(cls, "__pydantic_extra__") and "__setattr__" not in vars(cls):
+        intercept(cls, "__setattr__", _assign_past_pydantic, edits)
+
+
+def _list_real_members(wrapped: Function, instance: Any) -> list[str]:
+    """Code that reads all that ``dir`` lists must meet no error. The listing of a class itself cannot be changed."""
+    cls, own = type(instance), getattr(instance, "__dict__", ())
+    return [name for name in wrapped(instance) if name in own or definer(cls, name) or not hasattr_static(cls, name)]
+
+
+def _assign_past_pydantic(wrapped: Function, model: Any, name: str, value: Any) -> None:
+    """pydantic passes an assignment on only to a property."""
+    field = inspect.getattr_static(type(model), name, None)
+    if isinstance(field, Field) and name not in type(model).model_fields and field.is_served():
+        field.__set__(model, value)
+    else:
+        wrapped(model, name, value)
+
+
+def explain(cls: type, name: str, last: str, message: str, edits: Edits, *, is_method: bool = False) -> None:
+    """Give the reason for a member that cannot be served.
+
+    A ``__getattr__`` has the last word, after a descriptor too. That of a platform gives None for what it lacks.
+    """
+    if MESSAGES not in vars(cls):
+        lost: dict[str, tuple[str, str, bool]] = {}
+
+        @callers.untraced
+        def is_served(name: str) -> bool:
+            return name in lost and callers.direct().may_use(lost[name][1])
+
+        def read(wrapped: Function, instance: Any, name: str) -> Any:
+            try:
+                found = wrapped(instance, name)
+            except AttributeError:
+                if not is_served(name):
+                    raise
+            else:
+                if found is not None or not is_served(name) or not lost[name][2]:
+                    return found
+            raise AttributeError(lost[name][0])
+
+        edits.set(cls, MESSAGES, lost)
+        intercept(cls, "__getattr__", read, edits)
+    vars(cls)[MESSAGES][name] = message, last, is_method
+
+
+def watch_for(cls: type, lost: Mapping[str, str], library: str, edits: Edits, *, has_fields: bool) -> None:
+    """On a public class: turn the fixes on when one of these members, each with its last release, is first used.
+
+    That takes two edits, where the members themselves would take up to a hundred.
+    """
+
+    @callers.untraced
+    def has_turned_on(name: str) -> bool:
+        if PACKAGES.has_old_code or name not in lost or not callers.direct(library).may_use(lost[name], library):
+            return False
+        PACKAGES.expect_old_code()
+        return PACKAGES.has_old_code
+
+    def read(wrapped: Function, instance: Any, name: str) -> Any:
+        return getattr(instance, name) if has_turned_on(name) else wrapped(instance, name)
+
+    def write(wrapped: Function, instance: Any, name: str, value: Any) -> None:
+        if name in lost:
+            has_turned_on(name)
+        wrapped(instance, name, value)
+
+    intercept(cls, "__getattr__", read, edits)
+    if has_fields:
+        intercept(cls, "__setattr__", write, edits)
+
+
+def hasattr_static(cls: type, name: str) -> bool:
+    return any(name in vars(base) for base in cls.__mro__)
+
+
+def is_record(cls: type) -> bool:
+    """Whether its keywords are its attributes too."""
+    return hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__struct_fields__") or hasattr(cls, "model_validate")
 
 
 def definer(cls: type, name: str) -> type | None:
-    """The first class that has a member of that name, other than a placeholder."""
-    having = (base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], Placeholder))
+    """The first class that has a member of that name, other than a lost one."""
+    having = (base for base in cls.__mro__ if name in vars(base) and not isinstance(vars(base)[name], Member))
     return next(having, None)
 
 
-def declares(cls: type, name: str) -> bool:
-    return any(inspect.get_annotations(base).get(name, SHOWN) is not SHOWN for base in cls.__mro__)
+@callers.untraced
+def _is_defined(cls: type, name: str) -> bool:
+    return definer(cls, name) is not None
+
+
+@callers.untraced
+def _is_overridden(cls: type, name: str) -> bool:
+    return not isinstance(next(vars(base)[name] for base in cls.__mro__ if name in vars(base)), Member)
+
+
+@callers.untraced
+def _is_declared(cls: type, name: str) -> bool:
+    return any(name in inspect.get_annotations(base) for base in cls.__mro__)

@@ -49,6 +49,8 @@ class Patch:
         #: Whether the user asked for it, so that its failure must stop the import.
         self.requested = requested
         self.excludable = excludable
+        #: Whether it is to go on waiting, though its module is there.
+        self.is_held: Callable[[], bool] = lambda: False
         #: Whether its module should exist, so that it has failed if that does not.
         self.is_expected = False
         self.state: State = "waiting"
@@ -79,7 +81,12 @@ class Tracker:
         self.undo_builtin(package)
         self.patches = [*patches, *(patch for patch in self.patches if not _is_builtin(patch, package))]
 
-    def refresh(self) -> None:
+    def add_builtin(self, patches: list[Patch]) -> None:
+        """After the built-in ones so far, and before those of users."""
+        own = [patch for patch in self.patches if patch.builtin]
+        self.patches = [*own, *patches, *(patch for patch in self.patches if not patch.builtin)]
+
+    def refresh(self, only_builtin: bool = False) -> None:
         """Work out afresh which modules each patch waits for, and apply those whose module is here."""
         by_home: dict[str, list[Patch]] = {}
         for patch in self.patches:
@@ -89,7 +96,7 @@ class Tracker:
             if patch.state == "waiting" and any(sys.modules.get(home) for home in homes):
                 self._deferred[patch] = homes
         self._by_home, self.awaited = by_home, {home for home in by_home if home not in sys.modules}
-        self._apply_due()
+        self._apply_due(only_builtin)
 
     def loaded(self, module: ModuleType) -> None:
         name = module.__name__
@@ -140,9 +147,9 @@ class Tracker:
         patch.edits.renew(reloaded)
         patch.state, patch.reason = "waiting", ""
 
-    def _apply_due(self) -> None:
+    def _apply_due(self, only_builtin: bool = False) -> None:
         for patch, homes in self._deferred.copy().items():
-            if self._must_wait(homes):
+            if self._must_wait(homes) or (only_builtin and not patch.builtin) or patch.is_held():
                 continue
             # Whichever thread takes it out applies it. A lock held while a patch imports could deadlock.
             if self._deferred.pop(patch, None) is not None and patch.state == "waiting":

@@ -3,7 +3,6 @@
 The run time carries the plan out, ``check`` prints it, and ``fix`` writes its renames back.
 """
 
-import functools
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from types import MappingProxyType
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from aliasing.plan.arguments import Callee, Merger
 from aliasing.plan.change import Arguments, Change, Refused
+from aliasing.plan.releases import release_key
 
 
 class DependsOnValue(Exception):
@@ -77,7 +77,7 @@ class Planner:
 
     def plan(self, args: tuple[Any, ...], kwargs: Arguments, is_complete: bool = True) -> Plan:
         """``args`` are without ``self``. Unless the call ``is_complete``, ``**`` may bring it further keywords."""
-        order = self._old_order(args, kwargs) if self.orders else None
+        order = self.old_order(args, kwargs) if self.orders else None
         steps, values, count = [Step(order)] if order else [], dict(kwargs), 0
         if not (order or self.values) and self.lost.keys().isdisjoint(kwargs) and self.added.keys() <= kwargs.keys():
             return Plan(args, values, [])
@@ -137,7 +137,7 @@ class Planner:
             raise DependsOnValue if isinstance(value, Unknown) and change.harmless else Refused
         return {change.new: value} if change.action == "translate" and not change.by_hook else {}
 
-    def _old_order(self, args: tuple[Any, ...], kwargs: Arguments) -> Change | None:
+    def old_order(self, args: tuple[Any, ...], kwargs: Arguments) -> Change | None:
         """The order that the call shows: by a keyword of its time, by a value, or by not fitting today's."""
         misfit = None
         for change, stable in self.orders:
@@ -159,11 +159,6 @@ class Planner:
 
 def _has_old_value(change: Change, value: Any) -> bool:
     return not isinstance(value, Unknown) and bool(change.when and change.when((value,), {}))
-
-
-@functools.cache
-def release_key(version: str) -> tuple[int, ...]:
-    return tuple(int(part.removeprefix("post")) for part in version.split("."))
 
 
 def common_start(old: Sequence[str], new: tuple[str, ...]) -> int:

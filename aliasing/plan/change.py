@@ -72,9 +72,11 @@ class _Fields(NamedTuple):
     harmless: tuple[Any, ...] = ()
     #: The checker calls this too, so it may look at nothing but its arguments.
     convert: Convert | None = None
-    #: A conversion that needs vLLM, as "module:function" in adapters/. It follows ``convert``, and has the last word.
-    adapter: str = ""
-    #: Whether the target's hooks do all the work, and this only tells the checker and the manual about it.
+    #: A conversion that needs the library itself. It follows ``convert``, and has the last word.
+    adapter: Convert | None = None
+    #: Of a lost name: what is served for it, as "module:name".
+    stand_in: str = ""
+    #: Whether a fix does all the work, and this only tells the checker and the manual about it.
     by_hook: bool = False
     #: Gives the old attribute of an object, where that is more than reading ``new``.
     read: Callable[[Any], Any] | None = None
@@ -89,6 +91,10 @@ class _Fields(NamedTuple):
 
 
 class Change(_Fields):
+    @property
+    def library(self) -> str:
+        return self.target.library
+
     @property
     def owner(self) -> str:
         return ".".join(filter(None, [self.target.name, self.method]))
@@ -130,10 +136,8 @@ class Change(_Fields):
         if self.form == "later":
             outcome = f"this vLLM has it as {self.new}" if self.new else self.why
             return f"{what} is from a later release, {self.last}; {outcome}."
-        if self.form == "shape":
-            return f"{what} is of release {self.last} or earlier; {self.why}."
-        if self.form == "behaviour":
-            return f"{what}: for code written for release {self.last} or earlier, {self.why}."
+        if self.form in ("shape", "behaviour"):
+            return f"{what}, of release {self.last} and earlier: {self.why}."
         if self.form in ("default", "position", "added", "offered", "result"):
             verb = "came" if self.form in ("added", "offered") else "changed"
             return f"{what} {verb} after release {self.last}: {self.why}."
@@ -217,10 +221,12 @@ class Forms:
         """``read`` makes the old result of the new, for a caller whose release is known."""
         self.of("result")._add("", "translate", last, "", why, read=read)
 
-    def behaviour(self, name: str, last: str, why: str, *, for_all: bool = False) -> str:
-        """A hook restores it: for all code that shows it, or where ``behaviours.restores`` says so of this label."""
-        self.of("shape" if for_all else "behaviour")._add(name, "translate", last, "", why, by_hook=True)
-        return name
+    def behaviour(self, name: str, last: str, why: str, example: str, *, for_all: bool = False) -> Change:
+        """A fix restores it: for all code that shows it, or for code that was written for ``last`` or earlier."""
+        self.of("shape" if for_all else "behaviour")._add(
+            name, "translate", last, "", why, by_hook=True, example=example
+        )
+        return self._where[0].changes[-1]
 
     def note_default(self, name: str, last: str, why: str, *restored: Any) -> None:
         """``restored`` is the value to put in for a caller whose release is known. With none, it is left."""
@@ -237,19 +243,25 @@ class Forms:
 class Target(Forms):
     """A function, class or module, by a path that old code used. The catalog finds it in any later release.
 
-    ``patch`` is the public name that ``verify`` and ALIASING_EXCLUDE know it by. ``hooks`` maps paths, "" for its own,
-    to functions in adapters/ that are called with what is found there. ``passes_to`` takes its ``**kwargs``.
+    ``patch`` is the public name that ``verify`` and ALIASING_EXCLUDE know it by. ``passes_to`` takes its ``**kwargs``.
+    ``entries`` makes a class a public one, which is watched before any old code has appeared. It names the methods
+    that are adapted from the start, with "" for the constructor.
     """
 
-    def __init__(self, path: str, patch: str, hooks: Mapping[str, str] | None = None, passes_to: str = "") -> None:
+    def __init__(self, path: str, patch: str, passes_to: str = "", entries: tuple[str, ...] | None = None) -> None:
         super().__init__(self)
         self.path = path
+        self.library = path.partition(":")[0].partition(".")[0]
         self.name = path.partition(":")[2] or path
         self.patch = patch
-        self.hooks = {where or path: function for where, function in (hooks or {}).items()}
         self.passes_to = passes_to
+        self.entries = entries
         self.changes: list[Change] = []
 
-    def stand_in(self, last: str, why: str, adapter: str, new: str = "") -> None:
-        """Serve an object of ours under each of the target's old names. ``fix`` may write ``new`` for it."""
-        self.of("name")._add(self.name, "translate", last, new, why, adapter=adapter)
+    def stand_in(self, last: str, why: str, ours: str, new: str = "") -> None:
+        """Serve an object of ours under each of the target's old names. ``fix`` may write ``new`` for it.
+
+        ``ours`` is "module:name" among the library's stand-ins, or only the module if the name is the target's.
+        """
+        path = f"aliasing.libraries.{self.library}.stand_ins.{ours if ':' in ours else f'{ours}:{self.name}'}"
+        self.of("name")._add(self.name, "translate", last, new, why, stand_in=path)

@@ -53,8 +53,8 @@ class Recipe(NamedTuple):
     steps: list[Step]
 
 
-class Restorer:
-    """For the callers of one release. ``defaults`` are those to put back."""
+class OldCalls:
+    """What calls of one callable meant in one release. ``defaults`` are those to put back."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Restorer:
             name: (value, change("default", name, f"is {value!r}", now.defaults.get(name, "another")))
             for name, value in defaults.items()
         }
-        self._doubts: dict[int, Change] = {}
+        self._uncertain: dict[int, Change] = {}
         self._names = list(then.positional)
         translated = {each.name for each in declared if each.action != "refuse"}
         for old, new in renamed_in_place(then, now).items():
@@ -92,7 +92,7 @@ class Restorer:
             if (is_alike or is_required) and old not in translated:
                 self._names[index := self._names.index(old)] = new
                 if not (is_alike and is_required):
-                    self._doubts[index] = change("position", "", f"has {old} as number {index + 1}", new, "note")
+                    self._uncertain[index] = change("position", "", f"has {old} as number {index + 1}", new, "note")
         self._stable = stable = common_start(self._names, now.positional)
         if now.takes_args and stable == len(now.positional):  # It passes the rest on.
             self._stable = stable = len(self._names)
@@ -108,7 +108,7 @@ class Restorer:
         """All that some call would meet."""
         order = [self._order] * (self._stable < len(self._names))
         return [
-            *self._doubts.values(),
+            *self._uncertain.values(),
             *order,
             *(each for _, each in self._defaults.values()),
             *filter(None, [self.result]),
@@ -122,7 +122,7 @@ class Restorer:
         )
         if is_newer or then.misfit(count, keywords, False):
             return None
-        changes, kept = [doubt for index, doubt in self._doubts.items() if index < count], count
+        changes, kept = [change for index, change in self._uncertain.items() if index < count], count
         if self._stable < count <= len(self._names):
             changes, kept = [*changes, self._order], self._stable
         elif self._stable < len(self._names) < count:  # What went to *args cannot be given by keyword.

@@ -9,18 +9,33 @@ from typing import Any, NamedTuple
 
 from aliasing.imports.locate import is_running, locate
 from aliasing.patching.tracker import Patch, PatchRecord
+from aliasing.plan.releases import TRANSFORMERS, VLLM
 from aliasing.runtime import notices
+from aliasing.runtime.packages import PACKAGES, Package
 from aliasing.runtime.session import Session
-from aliasing.runtime.written_for import ORIGINS, Origin
 
 JSON_VERSION = 1
+
+
+class PackageRecord(NamedTuple):
+    package: str
+    release: str  # of vLLM: one of the catalog's, "current", or empty for undated code
+    source: str  # the evidence
+    restored: tuple[str, ...]
+    transformers: str  # the same for that library
+    transformers_source: str
+
+    @classmethod
+    def of(cls, package: Package) -> PackageRecord:
+        vllm, other = package.ages[VLLM], package.ages[TRANSFORMERS]
+        return cls(package.name, vllm.release, vllm.source, tuple(package.restored), other.release, other.source)
 
 
 class Report(NamedTuple):
     active: bool
     served: tuple[notices.Use, ...]
     patches: tuple[PatchRecord, ...]
-    packages: tuple[Origin, ...]
+    packages: tuple[PackageRecord, ...]
 
     def as_dict(self) -> dict[str, Any]:
         """The same in plain types, for JSON or to send between processes."""
@@ -29,13 +44,20 @@ class Report(NamedTuple):
             "active": self.active,
             "served": [use._asdict() for use in self.served],
             "patches": [record._asdict() for record in self.patches],
-            "packages": [{**origin._asdict(), "restored": list(origin.restored)} for origin in self.packages],
+            "packages": [{**each._asdict(), "restored": list(each.restored)} for each in self.packages],
         }
 
 
 def make_report(session: Session) -> Report:
     patches = tuple(_record(session, patch) for patch in session.tracker.patches)
-    return Report(session.active, notices.uses(), patches, tuple(ORIGINS.seen()))
+    held = (_held(session, patch) for patch in session.activation.held_back())
+    packages = (each for each in PACKAGES.clients() if each.has_asked or each.needs_fixes)
+    return Report(session.active, notices.uses(), (*patches, *held), tuple(map(PackageRecord.of, packages)))
+
+
+def _held(session: Session, patch: Patch) -> PatchRecord:
+    record = _record(session, patch)
+    return record._replace(reason="no old code has appeared") if record.state == "waiting" else record
 
 
 def _record(session: Session, patch: Patch) -> PatchRecord:
@@ -65,6 +87,8 @@ def import_targets(session: Session, patches: Sequence[Patch]) -> None:
 def verify_patches(session: Session, names: Sequence[str]) -> None:
     if not session.active:
         raise RuntimeError("aliasing is not active: ALIASING is off, or aliasing.uninstall() was called")
+    if any(patch.name in names or not names for patch in session.activation.held_back()):
+        PACKAGES.expect_old_code()
     patches = [patch for patch in session.tracker.patches if patch.name in names or not names]
     import_targets(session, patches)
     # A patch that was left out on purpose is a fault only for someone who names it.

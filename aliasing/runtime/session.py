@@ -7,83 +7,73 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import TYPE_CHECKING
 
-from aliasing import environment, transformers5
-from aliasing.catalog.periods import Place
-from aliasing.catalog.resolver import Resolver
+from aliasing import environment
 from aliasing.catalog.rules import CatalogRules
 from aliasing.catalog.trees import InstalledTree
-from aliasing.hook import HOOK
+from aliasing.hook import HOOK, is_transformers_5
 from aliasing.imports.finder import Finder
 from aliasing.imports.locate import is_running, locate, when_finished
 from aliasing.imports.rules import Chain, Moved, Split
 from aliasing.imports.user_rules import UserRules
+from aliasing.libraries import resolvers
+from aliasing.libraries.transformers import MADE, MAKERS
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch, Tracker
-from aliasing.runtime import notices
-from aliasing.runtime.written_for import ORIGINS
+from aliasing.plan.releases import LIBRARIES, TRANSFORMERS, VLLM
+from aliasing.runtime import callers
+from aliasing.runtime.activation import Activation
+from aliasing.runtime.packages import PACKAGES
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from aliasing.tools.analysis.review import Reviewer
+    from aliasing.catalog.resolver import Resolver
 
 
 class Session:
     def __init__(self) -> None:
-        self._resolver: Resolver | None = None
         self._user_rules = UserRules()
-        self._transformers: Resolver | None = None
-        self._rules = Chain(
-            self._user_rules,
-            CatalogRules(self.resolver, self._review, _written_for),
-            transformers5.TransformersRules(lambda: self._transformers),
+        self.tracker = Tracker(self.homes, self._target)
+        self.activation = Activation(self.tracker, self._serve_loaded)
+        served = (
+            CatalogRules(functools.partial(self._resolver, each), each, self.activation.mention) for each in LIBRARIES
         )
+        self._rules = Chain(self._user_rules, *served)
         self._finder = Finder(self._rules, self._loaded)
         self._origins: dict[Patch, tuple[object, object]] = {}
-        self.tracker = Tracker(self.homes, self._target)
-        self._reviewer: Reviewer | None = None
-        self._wired_for: str | None = ""  # the folder of the vLLM that the built-in patches are for; None for none
+        #: For each library that has been started, the folder that it was found in, or None.
+        self._folders: dict[str, str | None] = {}
 
     @property
     def active(self) -> bool:
         return HOOK.delegate is not None
 
-    def resolver(self) -> Resolver | None:
-        if self._resolver is None and (tree := InstalledTree.find()):
-            from aliasing.libraries import resolvers
+    def _resolver(self, library: str) -> Resolver | None:
+        """None while nothing is to be served."""
+        return resolvers.installed(library) if library in self._folders and self.activation.is_on else None
 
-            self._resolver = resolvers.for_install(tree)
-        return self._resolver
-
-    def start(self, package: str = "vllm") -> None:
+    def start(self, package: str = VLLM) -> None:
         """Runs at activation, and before each watched package does: only then is it sure where that package is."""
-        if package != transformers5.ROOT and (directory := InstalledTree.directory_on_path()) != self._wired_for:
-            from aliasing.adapting import builtin_patches  # A process that uses only transformers needs neither.
-            from aliasing.guards.demand import general_rules
-
-            self._resolver, self._wired_for = None, directory
-            if directory and (spec := locate("vllm")) and os.path.dirname(directory) in _bare_folders(spec):
-                environment.say(f"Python takes the clone {os.path.dirname(directory)} for vLLM; move or rename it")
-            ORIGINS.use(self.resolver())
-            patches = [*builtin_patches(self.resolver()), general_rules(self.resolver()), *_recorders()]
-            self.tracker.set_builtin("vllm", patches)
-        if self._transformers is None and (package == transformers5.ROOT or transformers5.ROOT in sys.modules):
-            self._transformers = transformers5.resolver_for(InstalledTree.find(transformers5.ROOT))
-            if self._transformers:
-                HOOK.watch(transformers5.ROOT)
-                self.tracker.set_builtin(transformers5.ROOT, transformers5.patches())
+        wanted = [VLLM] if package != TRANSFORMERS else []  # A process that uses only transformers needs no more.
+        for library in [*wanted, TRANSFORMERS] if package == TRANSFORMERS or TRANSFORMERS in sys.modules else wanted:
+            folder = InstalledTree.directory_on_path(library)
+            if self._folders.get(library, "") != folder and (library == VLLM or (folder and is_transformers_5(folder))):
+                self._folders[library] = folder
+                _warn_of_clone(folder, library)
+                HOOK.watch(library)
+                self.activation.start(library)
         if not self.active or HOOK.was_passed_over:
-            HOOK.delegate, HOOK.was_passed_over = self._finder, False
+            HOOK.delegate, HOOK.clients, HOOK.was_passed_over = self._finder, PACKAGES, False
             self._serve_loaded()
         self.tracker.refresh()
 
     def stop(self) -> None:
-        HOOK.delegate = None
+        HOOK.delegate = HOOK.clients = None
         self.tracker.undo_builtin()
         self._finder.withdraw()
-        self._resolver, self._transformers, self._wired_for = None, None, ""
+        self.activation.stop()
+        self._folders.clear()
 
     def alias(self, old: str, new: str) -> None:
         for module in self._user_rules.add(old, new):
@@ -138,7 +128,7 @@ class Session:
         """False for a hook whose file is being run again, as a spawned worker does with the script."""
         code = getattr(hook, "__code__", None)
         origin = (code.co_filename, code.co_firstlineno) if code else (hook, None)
-        for other in self.tracker.patches:
+        for other in (*self.tracker.patches, *self.activation.held_back()):
             if other.name == patch.name and (other.builtin or other.module == patch.module):
                 if self._origins.get(other) != origin:
                     raise ValueError(f"there is already a patch named {patch.name!r}, on {other.module}")
@@ -163,46 +153,24 @@ class Session:
             self._finder.serve_names(module, name)
             self.tracker.loaded(module)
 
-    def _review(self, module: str, name: str, new_name: str) -> None:
-        if not (resolver := self.resolver()):
-            return
-        latest = resolver.latest(Place(module, name))
-        notices.tell_watchers(latest.last or "" if latest else "", new_name)
-        if not _written_for():
-            from aliasing.catalog.history import History
-            from aliasing.tools.analysis.review import Reviewer  # Current code never needs these.
-
-            if self._reviewer is None or self._reviewer.history.resolver is not resolver:
-                self._reviewer = Reviewer(History(resolver))
-            self._reviewer.review(module)
-
     def _loaded(self, module: ModuleType) -> None:
         if module.__name__ == "vllm":
             environment.export()  # Again, for a program that has set PYTHONPATH or changed folder since it started.
-        if module.__name__ in transformers5.MAKERS:
-            for name in sys.modules.keys() & transformers5.MADE:
+        if module.__name__ in MAKERS:
+            for name in sys.modules.keys() & MADE:
                 self._finder.serve_names(sys.modules[name], name)
         self.tracker.loaded(module)
+        callers.direct()  # Its importer may be a client that nothing has announced.
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True
             self.start()
 
 
-def _bare_folders(spec: ModuleSpec) -> list[str]:
-    """Those of a namespace package. It wins over an editable install, though not over a plain one."""
-    return [] if spec.origin else list(spec.submodule_search_locations or ())
-
-
-def _recorders() -> list[Patch]:
-    if not os.environ.get("ALIASING_RECORD"):
-        return []
-    from aliasing.tools.recording import hooks
-
-    return hooks.patches()
-
-
-def _written_for() -> str:
-    return ORIGINS.of(notices.caller().f_globals).release
+def _warn_of_clone(folder: str | None, library: str) -> None:
+    """Python prefers a bare folder of that name to an editable install, and makes a namespace package of it."""
+    spec = locate(library)
+    if folder and spec and not spec.origin and os.path.dirname(folder) in (spec.submodule_search_locations or ()):
+        environment.say(f"Python takes the clone {os.path.dirname(folder)} for vLLM; move or rename it")
 
 
 def _condition(when: str | Callable[[], object] | None) -> Callable[[], object]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from aliasing import changes, extras
+from aliasing import extras, libraries
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
 from aliasing.libraries import resolvers
@@ -12,7 +12,8 @@ from aliasing.libraries import resolvers
 
 def format_homes(catalog: Catalog) -> Iterator[str]:
     """A line for each path, with each release in which its home changed."""
-    paths = {path for target in (*changes.targets(), *extras.TARGETS) for path in (target.path, *target.hooks)}
+    paths = {target.path for target in libraries.targets()} | {path for _, path, _ in extras.JOBS}
+    paths |= {libraries.split(path)[0] for fix in libraries.fixes() for path in fix.paths}
     releases = {each.version: resolvers.for_release(each.version, catalog) for each in catalog.releases}
     for path in sorted(path for path in paths if ":" in path):
         moves, before = [], ""

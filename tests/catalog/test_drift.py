@@ -108,15 +108,12 @@ def test_what_counts_as_a_change_of_default(history, expected):
     assert list(between(place, newest_first, now)) == ([Drift(place, *expected, "a")] if expected else [])
 
 
-def test_at_run_time_it_warns_once_at_the_call(sandbox):
-    home = "def async_tensor_h2d(data, device, dtype=None): ..."
+def test_at_run_time_the_old_name_dates_the_code_and_its_order_is_restored(sandbox):
+    home = "def async_tensor_h2d(data, device=None, dtype=None): return device, dtype"
     init = "__version__ = '0.35.0'"
     sandbox.write({"vllm/__init__.py": init, "vllm/utils/__init__.py": "", "vllm/utils/torch_utils.py": home})
-    sandbox.write({"fine.py": OLD + "copy([], device=1)", "wrong.py": OLD + "\ndef f():\n    copy([], 1)"})
-    assert sandbox.run("import aliasing, fine").stderr == ""
-    error = sandbox.run("import aliasing, fine, wrong, vllm\nvllm.utils.async_tensor_h2d([], 1)").stderr
-    assert "wrong.py:4: LegacyWarning: Argument 2 of vllm.utils:async_tensor_h2d was dtype" in error
-    assert error.count("LegacyWarning") == 1
+    sandbox.write({"old.py": OLD + "result = copy([], 'int8')"})
+    assert sandbox.run("import aliasing, old\nassert old.result == (None, 'int8'), old.result").stderr == ""
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from aliasing import changes
+from aliasing import libraries
 from aliasing.tools.cli import main
 
 
@@ -38,6 +38,6 @@ def test_explain(capsys, arguments, status, parts):
 
 
 def test_it_takes_the_name_of_every_declaration(capsys):
-    for change in (each for each in changes.all_changes() if each.form != "name"):  # Those are names like any other.
+    for change in (each for each in libraries.all_changes() if each.form != "name"):  # Those are names like any other.
         main(["explain", change.label])
         assert change.message in capsys.readouterr().out, change.label

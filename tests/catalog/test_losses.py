@@ -5,7 +5,7 @@ from aliasing.libraries import resolvers
 
 def test_the_index_says_what_the_lineages_do():
     resolver = resolvers.for_release("0.13.0")
-    rules = CatalogRules(lambda: resolver, review=print)
+    rules = CatalogRules(lambda: resolver)
     seen = set()
     for period in resolver.catalog.block("vllm") + resolver.catalog.block("vllm.lora"):
         module = str(period.place).replace(":", ".")
@@ -17,4 +17,4 @@ def test_the_index_says_what_the_lineages_do():
             indexed, compared = rules.loss(module, namespace), rules.loss(module, names)
             assert indexed == compared, module
             seen.add(indexed)
-    assert seen == {"nothing", "names", "definitions"}
+    assert seen == {"nothing", "names"}

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from aliasing import adapting, changes, extras
+from aliasing import libraries
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
-from aliasing.libraries import resolvers
-from aliasing.plan.calls import release_key
+from aliasing.libraries import homes, resolvers
+from aliasing.plan.releases import LIBRARIES, release_key
+from aliasing.runtime import declared
 from scripts import change_table
 from scripts.survey.homes import format_homes
 from tests.support.sandbox import ROOT
@@ -22,7 +23,7 @@ RELEASES = [release.version for release in CATALOG.releases]
 NO_SIGNATURE = ("variable", "flag", "metric", "behaviour", "shape")
 #: What users call. Each change to these needs a declaration.
 PUBLIC = "LLM EngineArgs AsyncEngineArgs AsyncLLM SamplingParams PoolingParams LoRARequest CompilationConfig"
-PUBLIC = [target for target in changes.targets() if target.name in [*PUBLIC.split(), "WorkerWrapperBase"]]
+PUBLIC = [target for target in libraries.targets() if target.name in [*PUBLIC.split(), "WorkerWrapperBase"]]
 PUBLIC = [target for target in PUBLIC if any(each.form == "keyword" for each in target.changes)]
 
 
@@ -101,7 +102,7 @@ def test_every_change_to_a_public_class_is_declared(target):
 def test_every_lost_variable_is_declared():
     periods = {period.place.name: period.last for period in CATALOG.block("vllm.envs")}
     lost = {name: last for name, last in periods.items() if last and name.startswith("VLLM_")}
-    assert {change.name: change.last for change in changes.all_changes() if change.form == "variable"} == lost
+    assert {change.name: change.last for change in libraries.all_changes() if change.form == "variable"} == lost
 
 
 def had_old_form(change, release):
@@ -132,7 +133,7 @@ def had_old_form(change, release):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "change",
-    [each for each in changes.all_changes() if each.action != "note" and each.form not in NO_SIGNATURE],
+    [each for each in libraries.all_changes() if each.action != "note" and each.form not in NO_SIGNATURE],
     ids=lambda change: change.label,
 )
 def test_it_names_the_last_release_that_had_the_old_form(change):
@@ -149,23 +150,39 @@ def test_it_names_the_last_release_that_had_the_old_form(change):
 
 
 def test_a_note_names_a_release_after_which_the_signature_changed():
-    notes = [change for change in changes.all_changes() if change.action == "note"]
+    notes = [change for change in libraries.all_changes() if change.action == "note"]
     lasts = {(each.label, last) for each in notes for last, _ in history().signatures(place_of(each), each.method)}
     assert [each.label for each in notes if (each.label, each.last) not in lasts] == []
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "target", [each for each in (*changes.targets(), *extras.TARGETS) if each.patch], ids=lambda t: t.path
-)
+@pytest.mark.parametrize("target", [each for each in libraries.targets() if each.patch], ids=lambda t: t.path)
 def test_it_finds_its_target_on_every_release_that_it_covers(target):
-    oldest = min((change.last for change in target.changes), key=release_key, default=None)
+    oldest = min((change.last for change in declared.carried_out(target)), key=release_key, default=None)
     for release in RELEASES:
         resolver = history(release).resolver
-        for job in adapting.jobs_of(target, resolver):
-            assert resolver.tree.has(job.home) or not job.is_expected, (release, job.home)
-            assert job.is_expected or job.hook or release not in after(oldest), (release, job.home)
-    assert all(job.is_expected or not job.home.name for job in adapting.jobs_of(target, history().resolver))
+        home, is_expected = homes.find(target.path, resolver)
+        assert resolver.tree.has(home) or not is_expected, (release, home)
+        assert is_expected or not oldest or target.patch == libraries.ON_DEMAND or release not in after(oldest), release
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_fix_is_declared_whole_and_the_newest_release_has_its_target(library):
+    newest, fixes = resolvers.for_latest(library), libraries.fixes(library)
+    assert len({fix.change.name for fix in fixes}) == len(fixes) > 5
+    for fix in fixes:
+        assert fix.change.why and fix.change.example and newest.catalog.knows(fix.change.last), fix.change.name
+        for home, is_expected in (homes.find(libraries.split(path)[0], newest) for path in fix.paths):
+            assert newest.tree.has(home) and (is_expected or not home.name), (fix.change.name, home)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_areas_that_a_process_starts_with_have_all_that_is_early(library):
+    count = f"sum(each.is_early for each in fixes({library!r}, early=early))"
+    count += f" + sum(each.entries is not None for each in targets({library!r}, early=early))"
+    program = f"from aliasing.libraries import fixes, targets\nfor early in (True, False): print({count})"
+    early, every = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
+    assert early == every != "0"
 
 
 def test_the_index_of_homes_says_what_the_lineages_do():
@@ -183,7 +200,7 @@ def test_no_stand_in_hides_a_definition_that_only_moved():
 
 @pytest.mark.long
 def test_a_successor_is_there_from_then_on():
-    for change in changes.all_changes():
+    for change in libraries.all_changes():
         if (name := change.successor) and change.form == "keyword":
             chained = {each.name for each in change.target.changes if each.method == change.method}
             for release in after(change.last):
@@ -192,18 +209,15 @@ def test_a_successor_is_there_from_then_on():
 
 
 def test_each_old_form_has_one_declaration_with_what_it_needs():
-    rows = changes.all_changes()
+    rows = libraries.all_changes()
     assert len({(row.label, row.form, row.last) for row in rows}) == len(rows)
     assert [row.label for row in rows if not (row.why or (row.action == "translate" and row.new))] == []
 
 
-def test_the_code_that_they_name_exists():
-    names = [row.adapter for row in changes.all_changes() if row.adapter]
-    names += [hook for target in (*changes.targets(), *extras.TARGETS) for hook in target.hooks.values()]
-    for module, _, function in (name.partition(":") for name in names):
-        path = (module[1:] if module.startswith(".") else f"adapters.{module}").replace(".", "/")
-        text = (ROOT / "aliasing" / f"{path}.py").read_text()
-        assert f"def {function}(" in text or f"class {function}" in text or "def __getattr__(" in text, function
+def test_the_stand_ins_that_they_name_exist():
+    for place in (each for library in LIBRARIES for each in resolvers.stand_ins(library).values()):
+        text = (ROOT / f"{place.module.replace('.', '/')}.py").read_text()
+        assert place.name in text or "def __getattr__(" in text, place
 
 
 def test_the_page_is_up_to_date():
@@ -211,6 +225,8 @@ def test_the_page_is_up_to_date():
 
 
 def test_they_need_no_engine():
-    program = "import sys; sys.modules.update(vllm=None, torch=None); from aliasing import changes"
-    done = subprocess.run([sys.executable, "-c", f"{program}; print(len(changes.all_changes()))"], capture_output=True)
-    assert int(done.stdout) == len(changes.all_changes())
+    program = "import sys; sys.modules.update(vllm=None, torch=None); from aliasing import libraries"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{program}; print(len(libraries.all_changes()))"], capture_output=True
+    )
+    assert int(done.stdout) == len(libraries.all_changes())

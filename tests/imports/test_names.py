@@ -154,7 +154,7 @@ def test_walking_sys_modules_imports_nothing_and_warns_of_nothing(lib):
                 getattr(module, name, None)
         inspect.getmodule(sys._getframe()), pickle.whichmodule(object(), "unknown")
         assert {name for name in sys.modules if name.startswith("lib")} == before
-        assert "Model" in dir(lib.models)
+        assert "Model" not in dir(lib.models)
         """,
     )
 

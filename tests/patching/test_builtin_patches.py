@@ -76,6 +76,8 @@ def test_a_target_is_found_where_the_release_has_it(sandbox, version, home):
     sandbox.run(
         HEAD,
         f"""
+        import os
+        os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2"
         from vllm.lora.{home} import LoRAModel
         assert LoRAModel.from_lora_tensors(7, target_embedding_padding=9) == 7 and "applied" in states("lora")
         """,

@@ -10,10 +10,10 @@ import pytest
 
 from aliasing import LegacyWarning
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.targets import apply_changes
-from aliasing.patching.wrappers import wrap_method
+from aliasing.patching.wrappers import wrap
 from aliasing.plan.change import Refused, Target
-from aliasing.runtime import notices
+from aliasing.runtime import declared, notices
+from aliasing.runtime.packages import PACKAGES
 
 
 def _known_size(size, given):
@@ -22,7 +22,7 @@ def _known_size(size, given):
     return {"size": 1 if size == "small" else 9}
 
 
-JOB = Target("jobs:Job", "jobs")
+JOB = Target("vllm.jobs:Job", "jobs")
 JOB.translate("colour", "1.0", "color", None)
 JOB.translate("hue", "0.9", "colour", None)
 JOB.translate("depth", "1.0", "options.depth", None)
@@ -37,7 +37,10 @@ JOB.of("attribute").refuse("spell", "1.0", "it is gone")
 def adapt(thing, changes, edits=None):
     module = ModuleType("jobs")
     module.thing = thing
-    apply_changes(Found(module, "thing"), changes, edits or Edits())
+    target, found, edits = Target("vllm.jobs:thing", "jobs"), Found(module, "thing"), edits or Edits()
+    target.changes = list(changes)
+    declared.add_members(target, None, found, edits)
+    declared.adapt_methods(target, None, found, edits, early=False)
     return module.thing
 
 
@@ -46,6 +49,7 @@ def fresh_notices(monkeypatch):
     monkeypatch.setattr(notices, "_uses", {})
     monkeypatch.setattr(notices, "_warned", set())
     monkeypatch.delenv("ALIASING_WARN", raising=False)
+    PACKAGES.use(None)  # This file starts each test undated.
 
 
 @pytest.fixture
@@ -144,7 +148,7 @@ def test_arguments_that_are_keywords_now():
     def run(first, *, color=None):
         return first, color
 
-    target = Target("jobs:run", "jobs")
+    target = Target("vllm.jobs:run", "jobs")
     target.reorder("1.0", "first colour")
     adapted = adapt(run, [*target.changes, *JOB.changes])
     assert adapted(1, "red") == (1, "red")
@@ -156,7 +160,7 @@ def test_an_old_order_that_only_a_value_shows():
     def run(rank=0, size=0):
         return rank, size
 
-    target = Target("jobs:run", "jobs")
+    target = Target("vllm.jobs:run", "jobs")
     target.reorder("1.0", "config rank", when=lambda args, kwargs: isinstance(args[0], dict))
     target.unused("config", "1.0", "nothing reads it")
     adapted = adapt(run, target.changes)
@@ -176,7 +180,7 @@ def test_settings_are_checked_together_whatever_their_order():
     class Car:
         options: Options = dataclasses.field(default_factory=Options)
 
-    target = Target("jobs:Car", "jobs")
+    target = Target("vllm.jobs:Car", "jobs")
     for name, default in (("turbo", False), ("engine", "auto")):
         target.translate(name, "1.0", f"options.{name}", default)
     assigned = adapt(Car, target.changes)()
@@ -212,14 +216,13 @@ def test_a_subclass_keeps_a_value_that_the_old_field_never_took(job):
     [
         lambda one: mock.Mock(spec=one),
         mock.create_autospec,
-        lambda one: [getattr(one, name, None) for name in dir(one)],
         inspect.getmembers,
     ],
 )
 def test_listing_an_object_is_no_legacy_use(job, look):
     look(job())
     assert notices.uses() == ()
-    assert "cache" in dir(job()) and job().cache == 4 and len(notices.uses()) == 1
+    assert "cache" not in dir(job()) and job().cache == 4 and len(notices.uses()) == 1
 
 
 def test_introspection_sees_the_real_parameters(job):
@@ -250,5 +253,5 @@ def test_a_stream_keeps_its_kind_and_is_closed_with_its_reader():
 def test_an_inherited_method_is_not_wrapped_in_another_library():
     base = type("Base", (), {"__module__": "library", "size": lambda self: 1})
     own = type("Own", (base,), {"__module__": "jobs"})
-    wrap_method(own, "size", Edits(), lambda size: lambda self: size(self) + 1)
+    wrap(own, "size", lambda size, self: size(self) + 1, Edits())
     assert (own().size(), base().size()) == (2, 1)

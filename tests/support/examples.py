@@ -3,8 +3,9 @@
 import re
 from textwrap import indent
 
-from aliasing import adapting, changes
+from aliasing import libraries
 from aliasing.catalog.periods import Place
+from aliasing.libraries import homes
 
 #: No program shows these: a note alters nothing, a flag is no Python, and a result is tested in cases/.
 UNSHOWN = ("default", "flag", "result", "metric", "behaviour", "offered", "shape")
@@ -14,7 +15,7 @@ def examples(history):
     """Each change that the history's vLLM has made, with each of its programs."""
     catalog = history.resolver.catalog
     now = catalog.rank(history.resolver.position.release)
-    for change in changes.all_changes():
+    for change in libraries.all_changes():
         if change.form not in UNSHOWN and change.action != "note" and catalog.rank(change.last) < now:
             yield from ((change, _program(change, use, history)) for use in _uses(change, history))
 
@@ -61,7 +62,7 @@ def _program(change, use, history):
     place, lines = Place.parse(change.target.path), ["import vllm, vllm.envs", "from unittest import mock"]
     name = place.name or "object"
     if place.name:
-        home, _ = adapting.find(change.target.path, history.resolver)
+        home, _ = homes.find(change.target.path, history.resolver)
         module = home.module if home.name == name and change.target.patch else place.module
         lines.append(f"from {module} import {name}")
     *steps, last = use.split("\n")

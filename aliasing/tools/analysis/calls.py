@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from aliasing.catalog.periods import Place
-from aliasing.changes import engine_args
+from aliasing.libraries.vllm import engine_args
 from aliasing.plan.calls import Plan, Planner, Unknown
 from aliasing.plan.change import Change
 from aliasing.plan.derived import Recipe, literal
@@ -136,11 +136,11 @@ class Calls:
 
     def _recipe(self, callee: Callee, count: int, keywords: list[str], is_complete: bool) -> Recipe | None:
         release = self._library.written_for
-        restorer = release and self._evaluator.remembered(
-            ("restorer", callee.place, callee.method, len(callee.ever), release),
-            lambda: self._library.deriver.restorer(callee.place, callee.method, callee.ever, release),
+        old_calls = release and self._evaluator.remembered(
+            ("old_calls", callee.place, callee.method, len(callee.ever), release),
+            lambda: self._library.deriver.old_calls(callee.place, callee.method, callee.ever, release),
         )
-        return restorer.recipe(count, keywords, is_complete) if restorer else None
+        return old_calls.recipe(count, keywords, is_complete) if old_calls else None
 
     def _derived(self, callee: Callee, values: dict[str, Any]) -> list[Change]:
         """Those that the general rules accept, or that would be swallowed. The rest show as misfits."""

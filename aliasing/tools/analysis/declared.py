@@ -6,7 +6,7 @@ import ast
 import contextlib
 from typing import Any
 
-from aliasing import changes
+from aliasing import libraries
 from aliasing.catalog.periods import Place
 from aliasing.libraries.resolvers import stand_ins
 from aliasing.plan.arguments import NO_DEFAULT
@@ -26,17 +26,17 @@ class Declared:
         self._library, self._evaluator = evaluator.library, evaluator
         self._stand_ins = stand_ins()
         self._targets: dict[Place, list[Target]] = {}
-        for target in changes.targets():
+        for target in libraries.targets():
             self._targets.setdefault(self._key(Place.parse(target.path)), []).append(target)
         self._made = self._library.resolver.is_after
         #: The keywords that are still there, and no longer take some values.
-        self.values = [each for each in changes.all_changes() if each.form == "value" and self._made(each.last)]
+        self.values = [each for each in libraries.all_changes() if each.form == "value" and self._made(each.last)]
         #: What needs no receiver to be known by: the variables, and the renamed methods of a model.
         self.variables, self.overrides = (
             {
                 each.name: each
-                for each in changes.all_changes()
-                if each.form == form and self._made(each.last) and each.target.patch != changes.ON_DEMAND
+                for each in libraries.all_changes()
+                if each.form == form and self._made(each.last) and each.target.patch != libraries.ON_DEMAND
             }
             for form in ("variable", "override")
         )

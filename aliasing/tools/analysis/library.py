@@ -8,7 +8,7 @@ import os
 import re
 from typing import NamedTuple
 
-from aliasing import changes
+from aliasing import libraries
 from aliasing.catalog.history import BASES, History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import DEFINED_KINDS, Place
@@ -298,7 +298,7 @@ class Library:
 @functools.cache
 def _successors() -> dict[str, str]:
     """By the place of a stand-in."""
-    return {f"aliasing.adapters.{each.adapter}": each.new for each in changes.all_changes() if each.form == "name"}
+    return {each.stand_in: each.new for each in libraries.all_changes() if each.form == "name"}
 
 
 def is_vllm(module: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from aliasing import changes
+from aliasing import libraries
 from aliasing.catalog.periods import Place
 from aliasing.source.scopes import Function, last_name
 from aliasing.source.shapes import signature_of
@@ -13,10 +13,10 @@ from aliasing.tools.analysis import declared
 from aliasing.tools.analysis.findings import Outcome
 from aliasing.tools.analysis.library import Library
 
-_MODEL = changes.named("compute_logits(sampling_metadata=)")
+_MODEL = libraries.named("compute_logits(sampling_metadata=)")
 METHOD, PARAMETER = _MODEL.method, _MODEL.name
 MODEL = declared.accepted(_MODEL)
-PROCESSOR = declared.accepted(changes.named("LogitsProcessor.forward(sampling_metadata=)"))
+PROCESSOR = declared.accepted(libraries.named("LogitsProcessor.forward(sampling_metadata=)"))
 
 _METADATA = Place("vllm.model_executor.sampling_metadata", "SamplingMetadata")
 _REAL_ARGUMENT = re.compile("step|idx|index|head")

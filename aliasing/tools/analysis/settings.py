@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from aliasing.catalog.resolver import Resolver
-from aliasing.changes import compilation, configs, engine_args, serving
+from aliasing.libraries.vllm import compilation, configs, engine_args, protocol
 from aliasing.plan.change import Change
 from aliasing.tools.analysis import declared
 from aliasing.tools.analysis.findings import Outcome
@@ -18,9 +18,9 @@ HOLDERS: dict[str, list[Change]] = {
     "pass_config": configs.passes.changes,
 }
 _OF_REQUESTS = {
-    each.name: each for each in serving.requests["ChatCompletionRequest"].changes if each.name.startswith("guided_")
+    each.name: each for each in protocol.requests["ChatCompletionRequest"].changes if each.name.startswith("guided_")
 }
-_METRICS = {each.name: each for each in serving.metrics.changes}
+_METRICS = {each.name: each for each in protocol.metrics.changes}
 _METRIC = re.compile(rf"\b({'|'.join(_METRICS)})(?:_bucket|_sum|_count|_total)?\b")
 
 

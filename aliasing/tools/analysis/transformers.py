@@ -6,51 +6,54 @@ import ast
 import functools
 import re
 
-from aliasing import eras, transformers5
+from aliasing import libraries
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.trees import InstalledTree
+from aliasing.libraries import resolvers
+from aliasing.libraries.transformers import models, tokenizers
+from aliasing.plan.calls import Step, Unknown
+from aliasing.plan.change import Change
+from aliasing.plan.releases import LAST_VLLM_ON_4, TRANSFORMERS
 from aliasing.source.scopes import last_name
+from aliasing.tools.analysis import declared
 from aliasing.tools.analysis.findings import Outcome
 
-_MEMBERS = {
-    **dict.fromkeys(("encode_plus", "batch_encode_plus"), "call the tokenizer"),
-    "all_special_tokens_extended": "use all_special_tokens",
-    "special_tokens_map_extended": "use special_tokens_map",
-    "additional_special_tokens": "use extra_special_tokens",
-    "additional_special_tokens_ids": "use extra_special_tokens_ids",
-    **dict.fromkeys(("warnings_issued", "from_legacy_cache", "to_legacy_cache", "get_usable_length"), "do without it"),
+_CHANGES = libraries.all_changes(TRANSFORMERS)
+_MEMBERS = {each.name: each for each in _CHANGES if each.form == "attribute"}
+_KEYWORDS = [each for each in _CHANGES if each.form == "keyword"]
+#: The members of these classes have common names, and count only where the object's name ends like this.
+_OWNERS = {
+    "PreTrainedConfig": ("config", "cfg"),
+    "Trainer": ("trainer",),
+    "DynamicCache": ("cache", "past_key_value", "past_key_values"),
 }
-#: These are a config's only where the object's name says that it is one.
-_OF_CONFIGS = dict.fromkeys(("rope_theta", "rope_scaling", "partial_rotary_factor"), "use rope_parameters")
+#: For each method whose default has changed: its fix, and the keywords with which a call does not rely on the default.
 _DEFAULTS = {
-    "from_pretrained": ({"dtype", "torch_dtype"}, "loaded float32, and now loads the checkpoint's dtype; give dtype"),
-    "apply_chat_template": ({"return_dict"}, "gave ids, and now gives a dict; give return_dict=False"),
+    "from_pretrained": (models.load_in_full_precision, {"dtype", "torch_dtype"}),
+    "apply_chat_template": (tokenizers.give_ids, {"return_dict"}),
 }
-_ARGUMENTS = (
-    "evaluation_strategy no_cuda warmup_ratio group_by_length logging_dir overwrite_output_dir save_safetensors"
-)
 
-WORDS = re.compile(b"|".join(word.encode() for word in (*_MEMBERS, *_OF_CONFIGS, *_DEFAULTS, "TrainingArguments")))
+WORDS = re.compile("|".join({*_MEMBERS, *_DEFAULTS, *(each.name for each in _KEYWORDS)}).encode())
 
 
 def resolver_for(vllm: Resolver) -> Resolver | None:
-    if isinstance(vllm.tree, InstalledTree) and (installed := InstalledTree.find(transformers5.ROOT)):
-        return transformers5.resolver_for(installed)
-    return transformers5.latest() if vllm.is_after(eras.LAST_VLLM_ON_4) else None
+    if isinstance(vllm.tree, InstalledTree) and InstalledTree.find(TRANSFORMERS):
+        return resolvers.find_installed(TRANSFORMERS)
+    return resolvers.for_latest(TRANSFORMERS) if vllm.is_after(LAST_VLLM_ON_4) else None
 
 
 class Transformers:
     def __init__(self, vllm: Resolver, written_for: str) -> None:
         self._resolver = resolver_for(vllm)
         rank = vllm.catalog.rank
-        self._is_old = bool(written_for) and rank(written_for) <= rank(eras.LAST_VLLM_ON_4)
+        self._is_old = bool(written_for) and rank(written_for) <= rank(LAST_VLLM_ON_4)
         self.name = functools.cache(self._name)
 
     def _name(self, path: str) -> Outcome | None:
         """For the dotted path of a module, or of a name in one."""
-        if self._resolver is None or not path.startswith(f"{transformers5.ROOT}."):
+        if self._resolver is None or not path.startswith(f"{TRANSFORMERS}."):
             return None
         module, _, name = path.rpartition(".")
         answers = [self._resolver.resolve(each) for each in (Place(module, name), Place(path))]
@@ -77,30 +80,34 @@ class Transformers:
         assert self._resolver is not None
         return bool(self._resolver.in_force(place))
 
+    def _is_made(self, change: Change) -> bool:
+        return self._resolver is not None and self._resolver.is_after(change.last)
+
     def member(self, owner: ast.expr, name: str) -> Outcome | None:
-        advice = _MEMBERS.get(name) or (
-            _OF_CONFIGS.get(name) if last_name(owner).lower().endswith(("config", "cfg")) else None
-        )
-        if self._resolver is None or not advice or (name == "rope_scaling" and not self._is_old):
+        change = _MEMBERS.get(name)
+        if change is None or not self._is_made(change) or (name == "rope_scaling" and not self._is_old):
             return None
-        return self._adapted(name, f"{name} is of transformers 4; {advice}.", AttributeError)
+        is_of_class = last_name(owner).lower().endswith(_OWNERS.get(change.target.name, ""))
+        return declared.accepted(change) if is_of_class else None
 
     def call(self, node: ast.Call) -> list[tuple[ast.expr | ast.keyword, Outcome]]:
         name, given = last_name(node), {each.arg: each for each in node.keywords}
-        if self._resolver and name.endswith("TrainingArguments"):
-            lost = sorted(given.keys() & set(_ARGUMENTS.split()), key=str)
-            return [
-                (given[each], self._adapted(f"{each}=", f"TrainingArguments({each}=) is of transformers 4.", TypeError))
-                for each in lost
-            ]
-        if not (self._resolver and self._is_old) or name not in _DEFAULTS or given.keys() & {None, *_DEFAULTS[name][0]}:
-            return []
+        lost: list[tuple[ast.expr | ast.keyword, Outcome]] = [
+            (given[each.name], declared.outcome_of(_step(each, given[each.name].value)))
+            for each in _KEYWORDS
+            if each.name in given and self._is_made(each) and name.endswith(each.method or each.target.name)
+        ]
+        if not (self._resolver and self._is_old) or name not in _DEFAULTS or given.keys() & {None, *_DEFAULTS[name][1]}:
+            return lost
         owner = last_name(getattr(node.func, "value", None))
         is_model = name == "from_pretrained" and re.search("Model|For[A-Z]", owner) and "Peft" not in owner
-        gives_ids = (
-            name != "from_pretrained" and getattr(getattr(given.get("tokenize"), "value", None), "value", True) is True
-        )
-        return [(node, self._adapted(name, f"{name} {_DEFAULTS[name][1]}.", None))] if is_model or gives_ids else []
+        tokenizes = getattr(getattr(given.get("tokenize"), "value", None), "value", True) is True
+        relies = is_model or (name != "from_pretrained" and tokenizes)
+        return [(node, declared.accepted(_DEFAULTS[name][0].change)._replace(error=None))] if relies else []
 
-    def _adapted(self, name: str, message: str, error: type[Exception] | None) -> Outcome:
-        return Outcome(f"transformers 4: {name}", "adapted", message, error=error)
+
+def _step(change: Change, node: ast.expr) -> Step:
+    value = declared.value_of(node)
+    if isinstance(value, Unknown):
+        return Step(change, is_certain=False)
+    return Step(change, change.message if change.action == "refuse" and not change.is_harmless(value) else "")

@@ -134,6 +134,10 @@ def _describe_vllm() -> dict[str, Any] | None:
     }
 
 
+def _dated(release: str, source: str) -> str:
+    return f"{release}, since {source}" if release else "not dated"
+
+
 def _print(diagnosis: Diagnosis) -> None:
     print(f"aliasing  {'active, ' if diagnosis.active else 'NOT active: '}{diagnosis.activation}")
     if vllm := diagnosis.vllm:
@@ -150,7 +154,8 @@ def _print(diagnosis: Diagnosis) -> None:
     if diagnosis.packages:
         print("\nWritten for:")
     for each in diagnosis.packages:
-        print(f"  {each['package'] or 'all code'}: {each['release'] or 'not known'}, since {each['source']}")
+        print(f"  {each['package'] or 'all code'}: {_dated(each['release'], each['source'])}")
+        print(f"    transformers: {_dated(each['transformers'], each['transformers_source'])}")
         if each["restored"]:
             print(f"    restored: {', '.join(each['restored'])}")
     if diagnosis.requirements:

@@ -21,11 +21,13 @@ def probe(answer: str, active: bool) -> None:
     }
     try:
         if not environment.is_off():
+            from aliasing.runtime.packages import PACKAGES
             from aliasing.runtime.reporting import import_targets
             from aliasing.runtime.session import SESSION
 
             SESSION.start()
             SESSION.start("transformers")
+            PACKAGES.expect_old_code()
             import_targets(SESSION, SESSION.tracker.patches)
     finally:
         # Whatever a user's patch or vLLM itself raised is the finding. It goes on to end this process.

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 
-from aliasing import changes, transformers5
+from aliasing import libraries
 from aliasing.catalog.history import History
 from aliasing.catalog.messages import why_missing
 from aliasing.catalog.periods import IMPORTED, SUBMODULE, Period, Place
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
+from aliasing.libraries import resolvers
 from aliasing.tools.analysis.findings import RULES
 from aliasing.tools.commands import explain_members
 from aliasing.tools.commands.target import resolver_for
@@ -22,9 +23,9 @@ _LONGEST = 300
 
 
 def _of_transformers(name: str) -> str:
-    if name.startswith("transformers 4: "):
-        return "transformers 5 has dropped or changed it, and aliasing restores it. docs/transformers.md has the rules."
-    resolver = transformers5.latest() if name.startswith("transformers") else None
+    for change in (each for each in libraries.all_changes("transformers") if each.label == name):
+        return f"In transformers: {change.message}"
+    resolver = resolvers.for_latest("transformers") if name.startswith("transformers") else None
     answer = resolver and resolver.resolve(Place.parse(name))
     if not (resolver and answer and answer.lineage):
         return ""
@@ -37,7 +38,7 @@ def explain(name: str, vllm: str | None) -> int:
         return 0
     # Also as a flag, or as it is written in a call.
     text = re.sub(r"=?\)$|=.*", "", name.strip()[:_LONGEST]).rstrip("(")
-    labelled = [change for change in changes.all_changes() if change.label == name.strip() and change.form != "name"]
+    labelled = [change for change in libraries.all_changes() if change.label == name.strip() and change.form != "name"]
     name = text.removeprefix("--").replace("-", "_") if text.startswith("--") else text.replace("(", ".")
     *owners, word = words = name.replace(":", ".", 1).split(".")
     if not labelled and (len(name) >= _LONGEST or not all(part.isidentifier() for part in words)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from aliasing import changes
+from aliasing import libraries
 from aliasing.catalog.history import Fact, History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
@@ -17,8 +17,8 @@ Story = tuple[str, bool]
 
 def declared(owners: list[str], name: str) -> Iterator[Change]:
     """``owners`` are the words that stood before the name."""
-    for change in (each for each in changes.all_changes() if each.name == name and each.form != "name"):
-        heirs = [each.name for each in changes.targets() if each.passes_to == change.target.path]
+    for change in (each for each in libraries.all_changes() if each.name == name and each.form != "name"):
+        heirs = [each.name for each in libraries.targets() if each.passes_to == change.target.path]
         words = {*change.target.path.replace(":", ".").split("."), change.method, f"Async{change.target.name}", *heirs}
         if words.issuperset(owners[-2:]):
             yield change

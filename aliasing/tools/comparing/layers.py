@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from aliasing.changes import chats, sampling
+from aliasing.libraries.vllm import admission, chats
 from aliasing.tools.comparing import settings
 from aliasing.tools.comparing.pairing import pair
 from aliasing.tools.comparing.reading import Entry, Recording
@@ -104,7 +104,7 @@ def _prompts(a: Entry, b: Entry, engines: tuple[Entry, Entry]) -> Iterator[Findi
         if engines[0].get("chat_template") != engines[1].get("chat_template"):
             cause = "The tokenizer's chat template differs."
         elif "developer" in a["prompt_text"] and "developer" not in b["prompt_text"]:
-            cause = settings.explanation(engines, chats.DEVELOPER)
+            cause = settings.explanation(engines, chats.keep_developer_role.change.label)
         yield Finding("prompt", _place(a["prompt"], b["prompt"], a["prompt_text"], b["prompt_text"]), cause)
     elif a.get("lora") != b.get("lora") and None in (a.get("lora"), b.get("lora")):  # Trainers name them by the time.
         yield Finding("parameters", str(settings.Difference("lora_request", a.get("lora"), b.get("lora"))))
@@ -127,7 +127,7 @@ def _outputs(a: Entry, b: Entry, engines: tuple[Entry, Entry], is_sampled: bool)
         yield Finding("near tie" if is_tie else "output", _place(a["tokens"], b["tokens"], a["text"], b["text"]), cause)
     elif not is_sampled and a["finish"] != b["finish"]:
         what = str(settings.Difference("finish_reason", a["finish"], b["finish"]))
-        yield Finding("output", what, settings.explanation(engines, sampling.LENGTH_FIRST))
+        yield Finding("output", what, settings.explanation(engines, admission.length_comes_first.change.label))
     elif drift > rounding.logprob:
         what = f"log-probabilities differ by {drift:.3g} after {a['prompt_text'][-_CONTEXT:]!r}"
         yield Finding("numbers", what, f"A real difference: rounding explains at most {rounding.logprob}.")

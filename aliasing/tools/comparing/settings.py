@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from aliasing import changes
-from aliasing.plan.calls import release_key
+from aliasing import libraries
+from aliasing.plan.releases import release_key
 from aliasing.tools.comparing.reading import Entry
 
 #: What decides a result. Any other setting chooses kernels, memory or scheduling, or shows in a later layer.
@@ -43,7 +43,7 @@ class Difference(NamedTuple):
 def _renames() -> dict[str, str]:
     return {
         each.name: each.new
-        for each in changes.all_changes()
+        for each in libraries.all_changes()
         if each.is_rename and each.form in ("keyword", "attribute")
     }
 
@@ -123,7 +123,7 @@ def explanation(engines: tuple[Entry, Entry], *labels: str) -> str:
     old, new = (re.match(r"\d+(\.\d+)*", str(each["versions"].get("vllm"))) for each in engines)
     if not old or not new:
         return ""
-    for change in (each for each in changes.all_changes() if each.label in labels and each.is_for_known_callers):
+    for change in (each for each in libraries.all_changes() if each.label in labels and each.is_for_known_callers):
         if release_key(old[0]) <= release_key(change.last) < release_key(new[0]):
             return f"{change.message} ALIASING_WRITTEN_FOR={old[0]} restores it."
     return ""

@@ -13,7 +13,7 @@ from typing import Any
 
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch
-from aliasing.patching.wrappers import Function, wrap_method, wraps
+from aliasing.patching.wrappers import Function, member_of, wraps
 from aliasing.tools.recording import describe
 from aliasing.tools.recording.file import Recording
 
@@ -222,4 +222,7 @@ def _apply(path: str, module: ModuleType, edits: Edits) -> None:
     if cls is None or cls.__module__ != module.__name__:
         raise NotNeeded("it is of the other engine")
     for method, wrap in _HOOKS[path]:
-        wrap_method(cls, method, edits, wrap)
+        home, name, member = member_of(cls, method)
+        if member is not None:
+            function = wrap(getattr(member, "__func__", member))
+            edits.set(home, name, type(member)(function) if hasattr(member, "__func__") else function)

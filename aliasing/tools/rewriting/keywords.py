@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from aliasing.changes.defaults import is_configuration
+from aliasing.libraries.vllm.defaults import is_configuration
 from aliasing.plan.calls import DependsOnValue, Step, Unknown
 from aliasing.plan.change import Arguments, Change
 from aliasing.plan.derived import literal

@@ -89,8 +89,9 @@ def a_lost_field_is_never_just_stored():
         assert config.structured_outputs_config.backend == "guidance"
         assert config.compilation_config.pass_config.fuse_attn_quant
     """)
-    with warns("chunked_prefill_enabled", "ignores"):
-        run("config.scheduler_config.chunked_prefill_enabled = False")
+    for value in (False, True):
+        run(f"config.scheduler_config.chunked_prefill_enabled = {value}")
+        run(f"assert config.scheduler_config.enable_chunked_prefill is {value}")
 
 
 @current(*NEWEST)
@@ -324,10 +325,10 @@ def each_package_has_its_own_release_and_the_report_shows_it():
 
 
 @ours(*NEWEST)
-def a_package_that_has_used_a_legacy_name_gets_a_warning_and_no_more():
-    expected = run(_POSITIONS, package="other").result
-    with warns("SamplingParams has best_of as number 2 in vLLM 0.11.0", "trainer uses names"):
-        assert run(f"    import vllm.worker.worker_base\n{_POSITIONS}").result == expected
+def a_package_that_imports_an_old_name_is_that_old():
+    with warns():
+        assert run(_POSITIONS, package="other").result != (3, 0.5, 0.5, 0)
+        assert run(f"    import vllm.worker.worker_base\n{_POSITIONS}").result == (3, 0.5, 0.5, 0)
 
 
 @current(*NEWEST)
@@ -465,19 +466,3 @@ def later_names_are_missing_for_other_code_and_say_when_they_came():
         """,
         package="other",
     )
-
-
-@current(*NEWEST)
-def importing_the_public_classes_wraps_nothing_that_runs_for_each_token():
-    import tempfile
-
-    with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
-        file.write("from vllm import LLM, RequestOutput, SamplingParams\ndef step(output: RequestOutput): output.add\n")
-        file.flush()
-        import runpy
-
-        runpy.run_path(file.name, run_name="trainer")
-    vllm = {"__name__": "vllm.looking"}  # This file would be a client that calls them.
-    exec("from vllm.v1.core.sched.scheduler import Scheduler\nfrom vllm.outputs import RequestOutput", vllm)
-    for function in (vllm["RequestOutput"].__init__, vllm["RequestOutput"].add, vllm["Scheduler"].schedule):
-        assert not hasattr(function, "__wrapped__"), function

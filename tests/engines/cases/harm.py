@@ -49,7 +49,7 @@ def every_lost_field_can_be_read_in_a_compiled_function():
         "best_of",
     ]
     for config in (LoRAConfig(), CompilationConfig(), PoolerConfig(), EngineArgs(), PoolingParams(), SamplingParams()):
-        for name in (name for name in names if name in dir(config) and not hasattr(config, "__struct_fields__")):
+        for name in (name for name in names if hasattr(config, name) and not hasattr(config, "__struct_fields__")):
             read = compiled(lambda x, c=config, n=name: (x + 1, hasattr(c, n), getattr(c, n)), torch.zeros(1))
             assert read[1:] == (True, getattr(config, name)), name
     assert "CompilationConfig(level=)" in [use.name for use in aliasing.report().served]
@@ -148,7 +148,7 @@ def _activation(task, params, config):
         request.verify({"token_classify": "encode"}.get(task, task), model_config)
         return getattr(request, {"embed": "normalize", "classify": "activation", "token_classify": "softmax"}[task])
     request.task = task
-    request.verify(model_config)
+    request.verify(model_config=model_config)
     return request.use_activation
 
 

@@ -127,7 +127,9 @@ def a_dropped_argument_warns_once_and_its_default_never():
     with our_warnings() as loud:
         for _ in range(2):
             EngineArgs(model=".", swap_space=16)
-    assert silent == [] and [(each.filename, "swap_space" in str(each.message)) for each in loud] == [(__file__, True)]
+    assert silent == [] and [(each.filename, "swap_space" in str(each.message)) for each in loud] == [
+        (our_warnings.__wrapped__.__code__.co_filename, True)
+    ]
 
 
 @legacy(*NEWER)
@@ -396,9 +398,12 @@ def activation_after_the_import():
     assert pickle.loads(pickle.dumps(params)).structured_outputs.regex == "a"
     assert vllm.sampling_params.SamplingParams is SamplingParams
     assert EngineArgs(model=".", task="embed").runner == "pooling" and vllm.envs.VLLM_USE_V1
-    (record,) = [each for each in aliasing.report().patches if each.module == "vllm.sampling_params"]
-    assert ("guided_decoding" in record.reason and "imported before aliasing" in record.reason) == late
-    assert record.state == ("failed" if late else "applied")
+    records = [each for each in aliasing.report().patches if each.module == "vllm.sampling_params"]
+    reasons = [each.reason for each in records if each.state == "failed"]
+    assert (
+        records
+        and ["guided_decoding" in each and "imported before aliasing" in each for each in reasons] == [True] * late
+    )
     if late:
         with raises(TypeError, "guided_decoding"):
             SamplingParams(guided_decoding=None)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from types import SimpleNamespace
 
 from . import NEWER, current, legacy, ours, raises
@@ -74,12 +75,14 @@ def get_rope_in_its_current_form():
 
 
 @ours(*NEWEST)
-def experts_are_a_class_except_for_code_that_knows_the_runner():
-    def served(more):
-        exec(f"from vllm.model_executor.layers.fused_moe import FusedMoE{more}", scope := {})
+def experts_are_what_they_were_in_the_callers_release():
+    def served(package):
+        exec("from vllm.model_executor.layers.fused_moe import FusedMoE", scope := {"__name__": package})
         return scope["FusedMoE"]
 
-    assert isinstance(served(""), type) and served(", RoutedExperts").__name__ == "FusedMoEFactory"
+    os.environ["ALIASING_WRITTEN_FOR"] = "before=0.23.0,after=0.24.0"
+    assert isinstance(served("before"), type) and isinstance(served("undated"), type)
+    assert served("after").__name__ == "FusedMoEFactory"
 
 
 def _registered(cls):

@@ -138,7 +138,7 @@ def no_request_can_smuggle_a_processor():
 
     with raises(ValueError, "may not name code"):
         CompletionRequest(prompt="a", logits_processors=["os.getcwd"])
-    from aliasing.adapters.requests.sampling import PROCESSORS, _unloaded
+    from aliasing.libraries.vllm.admission import PROCESSORS, _unloaded
 
-    with raises(ValueError, "only from Python"):
+    with raises(ValueError, "is reserved"):
         _unloaded(CompletionRequest(prompt="a", vllm_xargs={PROCESSORS: "text"}).to_sampling_params(8, {}))

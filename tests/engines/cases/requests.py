@@ -24,7 +24,7 @@ def a_worker_loads_only_its_own_front_ends_pickles():
     import os
     import pickle
 
-    from aliasing.adapters.requests import signatures
+    from aliasing.libraries.vllm.parts import signatures
 
     signatures.make_key()
     signed = signatures.sign(pickle.dumps([max]))
@@ -62,6 +62,6 @@ def stops_that_were_assigned_are_checked():
     from vllm.v1.engine.input_processor import InputProcessor
 
     params = SamplingParams(best_of=1)
-    params.stop = ["a", ""]
+    params.stop = ["abc", ""]
     with raises(Exception, "empty string"):
         InputProcessor.process_inputs(mock.Mock(), "id", {"prompt_token_ids": [1]}, params, ())

@@ -109,8 +109,8 @@ def old_flags_among_the_known_ones_still_take_effect():
 def no_flag_of_the_server_hides_an_old_one():
     from vllm.entrypoints.openai.cli_args import make_arg_parser
 
-    from aliasing.adapters.engine import command_line
-    from aliasing.changes import engine_args
+    from aliasing.libraries.vllm import engine_args
+    from aliasing.libraries.vllm.parts import command_line
     from aliasing.patching.callees import planner_for
     from aliasing.plan.change import flag_of
 

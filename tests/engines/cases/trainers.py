@@ -13,7 +13,7 @@ def assert_layout_is_learned(name, inner):
     from vllm.model_executor.layers.fused_moe.activation import MoEActivation
     from vllm.model_executor.layers.fused_moe.oracle import unquantized
 
-    from aliasing.adapters.weights import layouts
+    from aliasing.libraries.vllm.parts import expert_layouts as layouts
 
     class Method:
         def process_weights_after_loading(self, layer):

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-import warnings
 
 from . import current, legacy, ours, raises
 from .settings import tiny_config
@@ -205,14 +204,12 @@ def an_unknown_caller_keeps_the_new_defaults():
 
 
 @ours("new")
-def an_unknown_caller_with_old_names_is_warned():
-    from transformers import AutoModelForCausalLM
+def a_caller_that_imports_an_old_name_gets_the_old_defaults():
+    import torch
+    from transformers import AutoModelForCausalLM, AutoModelForVision2Seq
 
-    folder = half_precision_checkpoint()
-    assert config_of().rope_theta == 500.0
-    with warnings.catch_warnings(record=True) as caught:
-        AutoModelForCausalLM.from_pretrained(folder)
-    assert any("float32 by default" in str(each.message) for each in caught), caught
+    assert AutoModelForVision2Seq
+    assert AutoModelForCausalLM.from_pretrained(half_precision_checkpoint()).dtype == torch.float32
 
 
 @ours("new")

@@ -38,11 +38,16 @@ def run_case(case, path):
 
 
 def run_all(cases, out, mode):
+    sys.modules["cases"].__spec__ = None
     if mode == "active":
         import aliasing  # noqa: F401
     import vllm.model_executor.models.llama  # noqa: F401
     from vllm import LLM  # noqa: F401
 
+    # Read as one package, the cases would all be as old as the oldest. As code that is typed in, each starts undated.
+    for module in (module for name, module in sys.modules.items() if name.partition(".")[0] == "cases"):
+        module.__spec__, module.__file__ = None, "<cases>"
+    exec("from vllm import SamplingParams; SamplingParams()", {"__name__": "cases"})
     for case in cases:
         if mode == "active" or case.without_aliasing:
             os.waitpid(in_fork(run_case, case, out / f"{case.name}.{mode}"), 0)

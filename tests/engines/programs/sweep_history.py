@@ -14,18 +14,18 @@ import warnings
 from collections import defaultdict
 
 import vllm.platforms
+from aliasing.guards.members import definer, is_record
+from aliasing.runtime.written_for import ORIGINS
 
-from aliasing import LegacyWarning, changes
+from aliasing import LegacyWarning, libraries
 from aliasing.catalog.changed import PROBED, entries
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
-from aliasing.changes.defaults import LEFT_TO_THE_ENGINE, is_configuration
-from aliasing.guards.members import definer, is_record
 from aliasing.libraries import resolvers
+from aliasing.libraries.vllm.defaults import LEFT_TO_THE_ENGINE, is_configuration
 from aliasing.plan.derived import literal
 from aliasing.runtime import notices
 from aliasing.runtime.session import SESSION
-from aliasing.runtime.written_for import ORIGINS
 
 vllm.platforms.current_platform.device_type = vllm.platforms.current_platform.device_type or "cpu"
 vllm.platforms.Platform.device_type = "cpu"
@@ -34,7 +34,7 @@ RELEASES = [each.version for each in HISTORY.resolver.catalog.releases]
 
 DECLARED = {
     (HISTORY.resolver.definition(Place.parse(each.target.path)).place.name, each.name)
-    for each in changes.all_changes()
+    for each in libraries.all_changes()
     if each.target.patch and each.form in ("attribute", "keyword") and not each.method
 }
 
@@ -281,9 +281,9 @@ def reason_for_leaving(place, thing, kind, method, name, last):
         return "it runs for each token"
     if vars(thing).get("_is_protocol") or (isinstance(thing, type) and issubclass(thing, dict)):
         return "the class is a protocol or a TypedDict"
-    if kind == "result" and any(each.form == "awaited" and each.method == method for each in changes.all_changes()):
+    if kind == "result" and any(each.form == "awaited" and each.method == method for each in libraries.all_changes()):
         return "declared"
-    if kind == "order" and any(each.adapter and each.owner == place.name for each in changes.all_changes()):
+    if kind == "order" and any(each.adapter and each.owner == place.name for each in libraries.all_changes()):
         return "declared"  # Its adapter passes a copy of an argument.
     if kind == "override" and method == "get_input_embeddings":
         return "adapted once the model is registered"

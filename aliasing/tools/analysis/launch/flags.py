@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from aliasing.catalog.periods import Place
-from aliasing.changes import engine_args
+from aliasing.libraries.vllm import engine_args
 from aliasing.plan.calls import Step
 from aliasing.tools.analysis import declared, settings
 from aliasing.tools.analysis.findings import Outcome

@@ -1,1 +1,0 @@
-"""Building an engine: its arguments, flags and variables."""

@@ -1,1 +1,0 @@
-"""Out-of-tree model files, and what they call."""

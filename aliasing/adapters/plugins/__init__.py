@@ -1,1 +1,0 @@
-"""Classes of a plugin that vLLM builds and calls, other than models."""

@@ -1,1 +1,0 @@
-"""Requests, and the server classes that take them."""

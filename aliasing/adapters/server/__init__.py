@@ -1,1 +1,0 @@
-"""The OpenAI server, for its clients and for programs that build a server of their own."""

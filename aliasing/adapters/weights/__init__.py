@@ -1,1 +1,0 @@
-"""Weights that a trainer pushes into a running engine."""

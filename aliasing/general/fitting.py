@@ -1,0 +1,121 @@
+"""Lets vLLM call an override that has the parameters of an earlier release."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from types import FunctionType
+from typing import Any
+
+from aliasing.patching.members import definer
+from aliasing.patching.wrappers import Function, wrapper_of
+from aliasing.plan.calls import common_start
+from aliasing.plan.derived import renamed_in_place
+from aliasing.plan.signatures import Signature
+from aliasing.runtime import callers, notices
+
+_MARK = "_aliasing_fitted"
+_ANY = ...  # In place of a default: any value may be left out. It is pickled as itself.
+
+
+def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]], offered: Collection[str] = ()) -> None:
+    """``past`` is the history of the base's method, newest first. The override may do without the ``offered``."""
+    member, home = vars(cls)[name], definer(base, name)
+    kind = type(member) if isinstance(member, staticmethod | classmethod) else None
+    function = member.__func__ if kind else member
+    original = home and vars(home)[name]
+    if not isinstance(function, FunctionType) or hasattr(function, _MARK) or not past:
+        return
+    if not isinstance(getattr(original, "__func__", original), FunctionType):
+        return
+    own, _ = _parameters(function, kind is not staticmethod)
+    now, defaults = _parameters(getattr(original, "__func__", original), not isinstance(original, staticmethod))
+    # A subclass may have a constructor of its own. One that mirrored its base's is called as that is.
+    if own.takes_args or now.takes_args or (name == "__init__" and all(own.names != each.names for _, each in past)):
+        return
+    lost = {each: last for last, old in reversed(past) for each in old.names if each not in now.names}
+    added = {each: last for last, old in reversed(past) for each in now.names if each not in old.names}
+    spelled = {
+        new: old
+        for old, new in renamed_in_place(own, now).items()
+        if not (old in lost or new in added)
+        or old in new
+        or new in old
+        or (old in own.required and new in now.required)
+    }
+    lacked = {
+        each: last for each, last in added.items() if each not in (*own.names, *spelled) and not own.takes_keywords
+    }
+    order = [spelled.get(each, each) for each in now.positional]
+    stable = common_start(order, own.positional)
+    is_reordered = any(old.positional[: len(own.positional)] == own.positional for _, old in past) and stable < len(
+        order
+    )
+    unfilled = {each: lost[each] for each in own.required if each in lost and each not in spelled.values()}
+    if lacked or unfilled or is_reordered:
+        label, bound = f"{cls.__name__}.{name}", int(kind is not staticmethod)
+        if name != "__init__" or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
+            message = f"{label} has the parameters of an earlier release"
+            notices.legacy_use(f"{label}(earlier parameters)", message=message)
+        needs = {
+            each: f"{label} needs {each}, which vLLM last passed in release {last}." for each, last in unfilled.items()
+        }
+        lacks = {
+            each: f"{label} does not take {each}, which came after release {last}" for each, last in lacked.items()
+        }
+        kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
+        shape = bound + stable, now.positional[stable:], len(own.positional) > stable
+        wrapper = wrapper_of(function, _fitted(shape, spelled, lacks, kept, needs))
+        setattr(wrapper, _MARK, True)
+        setattr(cls, name, kind(wrapper) if kind else wrapper)
+
+
+def _fitted(
+    shape: tuple[int, tuple[str, ...], bool],
+    spelled: Mapping[str, str],
+    lacks: Mapping[str, str],
+    defaults: Mapping[str, Any],
+    needs: Mapping[str, str],
+) -> Function:
+    """``shape``: how many positions agree, what vLLM means by the rest, and whether the override has any more."""
+    stable, rest, is_ambiguous = shape
+    foreign = (*lacks, *spelled)
+
+    def around(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        is_its_own = (len(args) <= stable and not needs) or (is_ambiguous and not _is_vllms_call())
+        if (is_its_own and not any(name in kwargs for name in foreign)) or len(args) > stable + len(rest):
+            return wrapped(*args, **kwargs)
+        given = {**dict(zip(rest, args[stable:])), **kwargs}  # noqa: B905
+        for name in lacks:
+            if name in given and not (name in defaults and _is_same(given.pop(name), defaults[name])):
+                raise TypeError(f"{lacks[name]}, and this call would mean something else without it.")
+        for name in needs:
+            if name not in given:
+                raise TypeError(needs[name])
+        return wrapped(*args[:stable], **{spelled.get(name, name): value for name, value in given.items()})
+
+    return around
+
+
+@callers.untraced
+def _is_vllms_call() -> bool:
+    """vLLM makes tasks of some."""
+    return not callers.choosing_arguments().is_client
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return (
+        default is _ANY
+        or value is default
+        or (isinstance(value, int | float | str | tuple | list | dict) and value == default)
+    )
+
+
+def _parameters(function: Any, is_bound: bool) -> tuple[Signature, dict[str, Any]]:
+    """With the values of the defaults."""
+    every = list(inspect.signature(function).parameters.values())
+    kinds = [each.kind for each in every]
+    every = every[is_bound:]
+    defaults = {each.name: each.default for each in every if each.default is not each.empty}
+    positional = tuple(each.name for each in every if each.kind <= each.POSITIONAL_OR_KEYWORD)
+    by_keyword = tuple(each.name for each in every if each.kind == each.KEYWORD_ONLY)
+    stars = inspect.Parameter.VAR_POSITIONAL in kinds, inspect.Parameter.VAR_KEYWORD in kinds
+    return Signature(positional, by_keyword, dict.fromkeys(defaults, ""), *stars), defaults

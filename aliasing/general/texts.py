@@ -1,0 +1,25 @@
+"""The source code of a client."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from aliasing.runtime.packages import Package
+
+_LONGEST = 2**21  # characters. More is generated, or is no source.
+
+
+def texts_of(package: Package) -> Iterator[str]:
+    """Of each file that mentions vLLM. Code with no file may be on the command line."""
+    if not package.path:
+        yield " ".join(sys.orig_argv)
+        return
+    walked = (os.path.join(folder, name) for folder, _, names in os.walk(package.path) for name in names)
+    for path in [package.path, *(each for each in walked if each.endswith(".py"))]:
+        try:
+            with open(path, encoding="utf-8", errors="replace") as file:
+                text = file.read(_LONGEST)
+        except OSError:  # It is the folder itself, or part of an archive.
+            continue
+        if "vllm" in text.lower():
+            yield text

@@ -1,0 +1,73 @@
+"""The layers of vLLM's own models, which other model files build, with the arguments that they used to take."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from aliasing.patching.callees import accepted_keywords
+from aliasing.patching.wrappers import Function, wrapper_of
+from aliasing.plan.change import Arguments, Derived
+
+
+def config_with(**parts: Any) -> Any:
+    from vllm.config import get_current_vllm_config
+
+    whole = copy.copy(get_current_vllm_config())
+    vars(whole).update(parts)
+    return whole
+
+
+def whole_config(value: None, given: Arguments) -> Arguments:
+    return {"vllm_config": config_with(cache_config=given.get("cache_config"), quant_config=given.get("quant_config"))}
+
+
+def built_from_parts(layer_type: Any) -> Callable[..., Any]:
+    """A decoder layer that takes the parts of the configuration, for a model that passes the whole."""
+
+    def build(vllm_config: Any, prefix: str) -> Any:
+        parts = {"cache_config": vllm_config.cache_config, "quant_config": vllm_config.quant_config}
+        return layer_type(config=vllm_config.model_config.hf_config, **parts, prefix=prefix)
+
+    return build
+
+
+def rope_parameters(theta: float, scaling: Any) -> dict[str, Any]:
+    return {"rope_type": (scaling or {}).get("type", "default"), **(scaling or {}), "rope_theta": theta}
+
+
+def rope_as_parameters(value: Any, given: Arguments) -> Arguments:
+    return {"rope_parameters": Derived(rope_parameters(given.get("rope_theta", 10000), given.get("rope_scaling")))}
+
+
+def rope_in_config(value: Any, given: Arguments) -> Arguments:
+    config = copy.copy(given["config"])
+    kept = {key: each for key, each in (getattr(config, "rope_parameters", None) or {}).items() if "partial" in key}
+    vars(config)["rope_parameters"] = {**kept, **rope_as_parameters(value, given)["rope_parameters"].value}
+    return {"config": Derived(config)}
+
+
+def adapt_mixer(mixer: Any) -> None:
+    """In an old model. A Mamba mixer wrote into ``output``, and took the caches of the V0 engine, which were None."""
+    takes_output = "output" in accepted_keywords(mixer.forward)
+
+    def old_forward(forward: Function, hidden_states: Any, output: Any = None, *caches: Any, **kwargs: Any) -> Any:
+        kwargs = {name: each for name, each in kwargs.items() if name not in ("mamba_cache_params", "mamba2_metadata")}
+        if output is None or takes_output:
+            return forward(hidden_states, *([output] if takes_output else []), **kwargs)
+        output.copy_(forward(hidden_states, *caches[2:], **kwargs))
+        return None
+
+    mixer.forward = wrapper_of(mixer.forward, old_forward)
+
+
+def adapt_embeddings(own: Any) -> None:
+    """An old model's, inside one of vLLM's encoders. Those now pass ``inputs_embeds``, which is None for a text."""
+    if "inputs_embeds" in accepted_keywords(own.forward):
+        return
+
+    def new_forward(forward: Function, /, *args: Any, inputs_embeds: Any = None, **kwargs: Any) -> Any:
+        return forward(*args, **kwargs, **({} if inputs_embeds is None else {"inputs_embeds": inputs_embeds}))
+
+    own.forward = wrapper_of(own.forward, new_forward)

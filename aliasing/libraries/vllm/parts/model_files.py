@@ -1,0 +1,67 @@
+"""What holds while the model of an out-of-tree file is being built."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from aliasing import libraries
+from aliasing.patching.edits import Edits
+from aliasing.patching.fixes import (
+    is_restored,
+)
+from aliasing.patching.wrappers import Function, intercept
+from aliasing.runtime import callers
+from aliasing.runtime.packages import Package
+
+#: It counts the file's unnamed attention layers.
+_LAYERS: ContextVar[Iterator[int] | None] = ContextVar("aliasing_model_file", default=None)
+_BLOCKS = {"linear_attention": "mamba", "full_attention": "attention"}
+
+
+def is_building() -> bool:
+    return _LAYERS.get() is not None
+
+
+def next_layer_name() -> str:
+    return f"unnamed.{next(_LAYERS.get() or itertools.count())}.attn"
+
+
+@contextlib.contextmanager
+def building(author: Package) -> Iterator[None]:
+    from vllm import config
+
+    whole = getattr(config, "get_current_vllm_config_or_none", config.get_current_vllm_config)()
+    text, edits = getattr(getattr(whole, "model_config", None), "hf_text_config", None), Edits()
+    token = _LAYERS.set(_LAYERS.get() or itertools.count())
+    try:
+        if text and (lent := _windows(text)) and is_restored(libraries.named("interleaved_sliding_window"), author):
+            for name, value in lent.items():
+                edits.put(vars(text), name, value)
+        if hasattr(text, "layers_block_type") and is_restored(libraries.named("the layers of a Mamba hybrid"), author):
+            intercept(type(text), "__getattribute__", _read_old_blocks, edits)
+        with callers.working_for(author):
+            yield
+    finally:
+        _LAYERS.reset(token)
+        edits.undo()
+
+
+def _read_old_blocks(wrapped: Function, config: Any, name: str) -> Any:
+    """transformers 5 has renamed the kinds of layer of a Mamba hybrid. vLLM's own layers read the new names."""
+    value = wrapped(config, name)
+    is_old = name in ("layers_block_type", "layer_types") and callers.direct().is_client
+    return [_BLOCKS.get(each, each) for each in value] if is_old and value else value
+
+
+def _windows(config: Any) -> dict[str, Any]:
+    """vLLM put these on the config of a model that has a sliding window in only some of its layers."""
+    kinds = list(getattr(config, "layer_types", None) or ())
+    if not {"sliding_attention", "full_attention"} <= set(kinds):
+        return {}
+    old = {
+        "interleaved_sliding_window": config.sliding_window,
+        "sliding_window_pattern": kinds.index("full_attention") + 1,
+    }
+    return {name: value for name, value in old.items() if name not in vars(config)}

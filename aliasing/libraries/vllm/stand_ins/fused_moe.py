@@ -1,0 +1,130 @@
+"""``FusedMoE`` as the one layer that it was, with its weights under their old names.
+
+vLLM now builds a runner that holds a ``RoutedExperts``. This is that turned inside out: experts that hold their runner.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import torch
+from vllm import distributed
+from vllm.model_executor.layers.fused_moe import layer
+
+from aliasing.libraries.vllm import experts
+from aliasing.plan.releases import VLLM
+from aliasing.runtime import callers
+from aliasing.runtime.dating.ages import VARIABLE
+
+_ORDER = ("num_experts", "top_k", "hidden_size", "intermediate_size", "params_dtype", "reduce_results", "renormalize")
+#: They chose a kernel, or repeated what the engine's configuration says.
+_UNUSED = ("ep_size", "routing_method_type", "has_shared_experts", "n_shared_experts", "zero_expert_num")
+_SIZES = ("tp_size", "tp_rank", "dp_size", "dp_rank", "ep_size", "ep_rank", "use_ep")
+
+_built: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _sums_by_default() -> bool:
+    """The class's callers may be of either time."""
+    caller = callers.direct()
+    if experts.leave_the_sum.is_for(caller):
+        return False
+    if not caller.ages[VLLM].is_firm and caller.may_use(experts.leave_the_sum.change.last) and experts.has_ranks():
+        advice = f"Give reduce_results, or set {VARIABLE}={caller.name}=<the release that it was written for>."
+        raise TypeError(f"{experts.SUM_CHANGED}, and nothing in {caller.name} shows which it expects. {advice}")
+    return True
+
+
+class _Kind(type(layer.RoutedExperts)):  # type: ignore[misc]
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        is_later = not {"ckpt_names", "runner_cls", "shared_experts"}.isdisjoint(kwargs)
+        return (layer.FusedMoEFactory if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        """Of one of vLLM's own pairs, only the outer counts, so that a walk over a model meets each layer once."""
+        if cls is FusedMoE and isinstance(value, layer.MoERunner):
+            return "routed_experts" in value._modules
+        if cls is FusedMoE and isinstance(value, layer.RoutedExperts):
+            return value in _built or experts.HELD not in vars(value)
+        return type.__instancecheck__(cls, value)
+
+
+class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
+    is_internal_router = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if len(args) > len(_ORDER):
+            raise TypeError(f"Give FusedMoE its arguments after {_ORDER[-1]} by keyword.")
+        given = {**dict(zip(_ORDER, args, strict=False)), **kwargs}
+        given = {name: value for name, value in given.items() if name not in _UNUSED}
+        given["reduce_results"] = given["reduce_results"] if "reduce_results" in given else _sums_by_default()
+        given["prefix"] = given.get("prefix") or f"model.layers.{len(_built)}.experts"
+        if not given.pop("is_act_and_mul", True):
+            given["activation"] = f"{given.get('activation', 'silu')}_no_mul"
+        if not given.get("use_grouped_topk"):  # No other routing applied it.
+            given.pop("routed_scaling_factor", None)
+        mapping = given.pop("expert_mapping", None)
+
+        def become(*args: Any, **kwargs: Any) -> FusedMoE:
+            layer.RoutedExperts.__init__(self, *args, **kwargs)
+            return self
+
+        runner = layer.FusedMoEFactory(**given, routed_experts_cls=become)
+        vars(runner)["routed_experts"] = runner._modules.pop("routed_experts")
+        self.runner, self.reduce_results, self.expert_mapping = runner, given["reduce_results"], mapping
+        # With all-to-all kernels vLLM sums whatever it is told. The model's own sum must then find equal parts.
+        parallel = self.moe_config.moe_parallel_config
+        is_summed = parallel.use_all2all_kernels and not getattr(parallel, "is_sequence_parallel", False)
+        is_summed_twice = is_summed and not given["reduce_results"]
+        self._sums_to_undo = distributed.get_tensor_model_parallel_world_size() if is_summed_twice else 1
+        for name in (name for name in _SIZES if not hasattr(self, name)):
+            setattr(self, name, getattr(self.moe_config, name))
+        _built.add(self)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if "runner" in self._modules and callers.direct().is_client:
+            experts.tell_router(self.runner, name, value)
+
+    def forward(self, hidden_states: torch.Tensor, router_logits: torch.Tensor) -> Any:
+        output = self.runner(hidden_states, router_logits)
+        return output if self._sums_to_undo == 1 else output / self._sums_to_undo
+
+    def get_expert_mapping(self, *args: Any, **kwargs: Any) -> Any:
+        return self.expert_mapping or super().get_expert_mapping(*args, **kwargs)
+
+    def must_reduce_shared_expert_outputs(self) -> bool:
+        return bool(self.moe_config.moe_parallel_config.use_all2all_kernels) and self._sums_to_undo == 1
+
+    def maybe_all_reduce_tensor_model_parallel(self, final_hidden_states: torch.Tensor) -> torch.Tensor:
+        if self.must_reduce_shared_expert_outputs():
+            return final_hidden_states
+        return distributed.tensor_model_parallel_all_reduce(final_hidden_states)
+
+    @classmethod
+    def make_expert_params_mapping(cls, *args: Any, **kwargs: Any) -> Any:
+        """With the names of whichever kind of layer this process has built."""
+        if "model" not in kwargs and (not args or isinstance(args[0], str)):
+            args = (torch.nn.Module(), *args)  # vLLM looks in it only for layers that LoRA has wrapped.
+        return layer.RoutedExperts.make_expert_params_mapping(
+            *args, **kwargs, **({"routed_experts_prefix": ""} if _built else {})
+        )
+
+
+class SharedFusedMoE(FusedMoE):
+    """Gives the outputs of the shared experts and of the routed ones apart. They run one after the other."""
+
+    def __init__(
+        self, shared_experts: Any = None, gate: Any = None, use_overlapped: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(**{"reduce_results": False, **kwargs})
+        self._shared_experts, self._gate = shared_experts, gate
+
+    def forward(self, hidden_states: torch.Tensor, router_logits: torch.Tensor) -> Any:
+        if self._gate is not None and router_logits is hidden_states:
+            router_logits, _ = self._gate(hidden_states)
+        shared = None if self._shared_experts is None else self._shared_experts(hidden_states)
+        if shared is not None and self.reduce_results:
+            shared = distributed.tensor_model_parallel_all_reduce(shared)
+        return shared, super().forward(hidden_states, router_logits)

@@ -1,0 +1,57 @@
+"""Names that model files import, which are now another name for something, or which only the V0 engine used."""
+
+from __future__ import annotations
+
+import enum
+import pkgutil
+from typing import Any, NoReturn
+
+from aliasing.libraries.vllm.model_names import OF_INDEXERS, OF_V0, SUCCESSORS
+
+
+def __getattr__(name: str) -> Any:
+    if name in SUCCESSORS:
+        return globals().setdefault(name, pkgutil.resolve_name(SUCCESSORS[name]))
+    if name in OF_V0:
+        return globals().setdefault(name, type(name, (_Unusable,), {}))
+    if name in OF_INDEXERS:
+        return globals().setdefault(name, type(name, (_Unusable,), {"why": "is a kernel that vLLM 0.20 removed"}))
+    raise AttributeError(name)
+
+
+class _Unusable:
+    """Files name it in annotations, and in branches that the V1 engine does not take."""
+
+    why = "was part of the V0 engine, which vLLM 0.11 removed"
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError(f"{cls.__name__} {cls.why}")
+
+
+class Sampler:
+    """Models built one, for the V0 engine to call through their ``sample``."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError("A model's own Sampler was part of the V0 engine, which vLLM 0.11 removed")
+
+
+def get_sampler() -> Sampler:
+    return Sampler()
+
+
+class LayerBlockType(enum.Enum):
+    attention = "attention"
+    mamba = "mamba"
+
+
+def is_hip() -> bool:
+    from vllm.platforms import current_platform
+
+    return bool(current_platform.is_rocm())
+
+
+def get_compressed_tensors_cache_scale(name: str) -> str | None:
+    for part in ("k", "v"):
+        if name.endswith(old := f".{part}_proj.output_scale"):
+            return f"{name.removesuffix(old)}.attn.{part}_scale"
+    return None

@@ -1,0 +1,55 @@
+"""Names of the server that are gone, made of what took their place."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from aliasing.libraries.resolvers import fetch
+from aliasing.libraries.vllm.parts.services import build
+
+_POOLING = {
+    "OpenAIServingEmbedding": ("embed", "ServingEmbedding"),
+    "OpenAIServingPooling": ("pooling", "ServingPooling"),
+    "ServingScores": ("scoring", "ServingScores"),
+}
+#: One from each module that now has a router of its own.
+_ROUTES = (
+    *("health", "show_version", "show_available_models", "tokenize", "create_chat_completion", "create_completion"),
+    *("create_embedding", "create_pooling", "create_score"),
+)
+
+
+def __getattr__(name: str) -> Any:
+    """Each imports a part of the server, so only what is asked for is made."""
+    if name in _POOLING:
+        folder, new = _POOLING[name]
+        value = getattr(importlib.import_module(f"vllm.entrypoints.pooling.{folder}.serving"), new)
+    elif name == "ScoreRequest":
+        protocol = sys.modules[fetch("vllm.entrypoints.pooling.score.protocol:ScoreResponse").__module__]
+        value = vars(protocol).get("ScoreTextRequest") or protocol.ScoreRequest
+    elif name in ("router", "OpenAIServingRender"):
+        value = _router() if name == "router" else _render()
+    else:
+        raise AttributeError(name)
+    return globals().setdefault(name, value)
+
+
+def _router() -> Any:
+    from fastapi import APIRouter
+
+    router = APIRouter()
+    for name in _ROUTES:
+        router.include_router(sys.modules[fetch(f"vllm.entrypoints.openai.api_server:{name}").__module__].router)
+    return router
+
+
+def _render() -> type:
+    from vllm.renderers.online_renderer import OnlineRenderer
+
+    class OpenAIServingRender(OnlineRenderer):  # type: ignore[misc]
+        def __init__(self, model_config: Any, renderer: Any, *args: Any, **settings: Any) -> None:
+            build(OnlineRenderer, super().__init__, {"model_config": model_config, "renderer": renderer, **settings})
+
+    return OpenAIServingRender

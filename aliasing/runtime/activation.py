@@ -1,0 +1,143 @@
+"""Decides how much of aliasing is on in this process.
+
+It starts with the finder and the early patches, or with nothing if all code is set to be current. The bulk of the
+patches goes on when the first old package appears.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+
+from aliasing.libraries import ON_DEMAND, resolvers
+from aliasing.patching.edits import Edits, NotNeeded
+from aliasing.patching.tracker import Patch, Tracker
+from aliasing.plan.releases import LIBRARIES, VLLM
+from aliasing.runtime import builtin, callers
+from aliasing.runtime.dating.dater import Dater
+from aliasing.runtime.packages import INHERITED, PACKAGES, SCRIPT, Package
+from aliasing.runtime.setting_up import SETTING_UP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from aliasing.general.demand import Demand
+
+NOTHING, EARLY, ALL = range(3)
+
+
+class Activation:
+    def __init__(self, tracker: Tracker, serve_loaded: Callable[[], None]) -> None:
+        """``serve_loaded`` has the modules that are loaded serve their lost names."""
+        self._tracker, self._serve_loaded = tracker, serve_loaded
+        self._stages: dict[str, int] = {}
+        self._demand: Demand | None = None
+        self._dater: Dater | None = None
+        self._has_exported = False
+
+    @property
+    def is_on(self) -> bool:
+        return PACKAGES.has_old_code or not PACKAGES.for_all().is_current()
+
+    def start(self, library: str) -> None:
+        """Before the library runs, or again if another copy of it has come to be found."""
+        with SETTING_UP:
+            resolvers.forget(library)
+            self._stages.pop(library, None)
+            if self._dater is None or library == VLLM:  # Releases are dated against what is installed.
+                self._meet_the_process()
+            self._stages[library] = NOTHING
+            self._tracker.set_builtin(library, self._first_patches(library))
+            self._advance()
+
+    def stop(self) -> None:
+        PACKAGES.use(None)
+        PACKAGES.on_change = lambda package: None
+        for library in LIBRARIES:
+            resolvers.forget(library)
+        if self._has_exported:
+            os.environ.pop(INHERITED, None)
+        self._stages, self._demand, self._dater, self._has_exported = {}, None, None, False
+
+    def held_back(self) -> list[Patch]:
+        """The patches that are waiting for old code."""
+        return [patch for library, stage in self._stages.items() for patch in self._patches(library, stage, ALL)]
+
+    def mention(self, word: str) -> None:
+        if self._demand is not None:
+            with SETTING_UP:
+                self._demand.mention({word})
+
+    def _meet_the_process(self) -> None:
+        was_old, self._dater = PACKAGES.has_old_code, Dater(resolvers.installed)
+        self._dater.prepare()
+        PACKAGES.use(self._dater)
+        PACKAGES.has_old_code, PACKAGES.on_change = was_old or INHERITED in os.environ, self._met
+        PACKAGES.read_setting()
+        for name, module in sys.modules.copy().items():
+            if "." not in name and name != SCRIPT and type(module) is ModuleType and module.__spec__:
+                PACKAGES.meet_module(module.__spec__)
+        PACKAGES.of(getattr(sys.modules.get(SCRIPT), "__dict__", {"__name__": "site"}))
+        callers.meet_all_on_the_stack()
+
+    def _met(self, package: Package) -> None:
+        with SETTING_UP:
+            if package.needs_fixes and not PACKAGES.has_old_code:
+                PACKAGES.has_old_code = True
+                self._has_exported = INHERITED not in os.environ
+                os.environ.setdefault(INHERITED, "old")
+            if self._advance():
+                self._serve_loaded()
+                self._tracker.refresh(only_builtin=True)
+            if self._demand is not None:
+                self._demand.meet(package)
+
+    def _advance(self) -> bool:
+        """Add the patches that have become due. False if there are none."""
+        wanted = ALL if PACKAGES.has_old_code else EARLY if self.is_on else NOTHING
+        behind = {library: stage for library, stage in self._stages.items() if stage < wanted}
+        for library, stage in behind.items():
+            self._stages[library] = wanted
+            self._tracker.add_builtin(self._patches(library, stage, wanted))
+        return bool(behind)
+
+    def _first_patches(self, library: str) -> list[Patch]:
+        """Those that cannot wait. Under ``current``, an installed package may still be dated by its metadata."""
+        if library != VLLM:
+            return []
+        resolver = resolvers.installed()
+        may_meet_old_code = self.is_on or (self._dater is not None and self._dater.installed_clients())
+        return [
+            *(builtin.struct_patches(resolver) if may_meet_old_code else []),
+            *builtin.extra_patches(resolver, lambda: self.is_on),
+            *_recorders(),
+        ]
+
+    def _patches(self, library: str, stage: int, wanted: int) -> list[Patch]:
+        resolver, patches = resolvers.installed(library), []
+        if stage < EARLY <= wanted:
+            patches += builtin.early_patches(library, resolver)
+        if stage < ALL <= wanted:
+            patches += builtin.later_patches(library, resolver)
+            if library == VLLM:
+                patches.append(Patch(ON_DEMAND, VLLM, self._start_general_rules, builtin=True))
+        return patches
+
+    def _start_general_rules(self, vllm: ModuleType, edits: Edits) -> None:
+        resolver = resolvers.installed()
+        if resolver is None or not resolver.position.is_placed:
+            raise NotNeeded("this vLLM is like no release in the catalog")
+        with SETTING_UP:
+            from aliasing.general.demand import Demand
+
+            self._demand = Demand(resolver)
+            self._demand.start(edits)
+
+
+def _recorders() -> list[Patch]:
+    if not os.environ.get("ALIASING_RECORD"):
+        return []
+    from aliasing.tools.recording import hooks
+
+    return hooks.patches()
