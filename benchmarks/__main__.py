@@ -48,6 +48,10 @@ def _recall() -> dict[str, Any]:
         return _in_engine("recall", str(models), path=f"{engines.build('clients')}:{engines.build('trainers')}")
 
 
+def _dating() -> dict[str, Any]:
+    return _in_engine("dating", str(source_tree("4.6.0", "ms-swift", "swift") / "swift"), active=False)
+
+
 def _here(name: str) -> dict[str, Any]:
     return _result(subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], stdout=subprocess.PIPE, text=True))
 
@@ -56,6 +60,7 @@ BENCHMARKS = {
     "start_up": start_up.measure,
     "imports": _imports,
     "first_import": lambda: _in_engine("first_import", active=False),
+    "dating": _dating,
     "generation": lambda: _in_engine("generation"),
     "calls": lambda: _in_engine("calls"),
     **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors", "record")},

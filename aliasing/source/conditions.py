@@ -59,8 +59,9 @@ def libraries_named(node: ast.AST, libraries: Collection[str], holders: Mapping[
 
 
 def versions_in(node: ast.AST) -> Iterator[str]:
-    """Each that is written out in the expression, as "0.10.2" or as (0, 10, 2)."""
-    return filter(None, map(_version_in, ast.walk(node)))
+    """Each that is written out, as "0.10.2" or as (0, 10, 2). A ".dev" version names a release that is yet to come."""
+    final = (each for each in ast.walk(node) if not (isinstance(each, ast.Constant) and "dev" in str(each.value)))
+    return filter(None, map(_version_in, final))
 
 
 def _version_in(node: ast.AST) -> str:

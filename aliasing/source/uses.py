@@ -88,8 +88,8 @@ class Reader:
             self._names.pop(parameter.arg, None)
             if annotated := self._annotated(parameter.annotation):
                 self._names[parameter.arg] = annotated
-        if own:
-            self._names.update({"self": own._replace(path=(*own.path, CALLED)), "super": own})
+        if own:  # What it asks of ``self`` may be the subclass's own.
+            self._names.update({"self": Binding((*own.path, CALLED), is_guarded=True), "super": own})
         self._block(node.body, context._replace(function=context.function or node.name))
 
     def _block(self, body: list[ast.stmt], context: Context, base: Binding | None = None) -> None:
@@ -117,13 +117,14 @@ class Reader:
                 self._all(managers, context)
                 survived = [conditions.survives(each, []) for each in managers if last_name(each) == "suppress"]
                 self._block(node.body, _surviving(context, survived), base)
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                for target, each in zip(targets, values, strict=False):
+                    self._assign([target], each, self._expression(each, context), context)
             case ast.Assign():
                 self._assign(node.targets, node.value, self._expression(node.value, context), context)
             case ast.AnnAssign():
                 value = self._expression(node.value, context) if node.value else None
                 self._assign([node.target], node.value, value or self._annotated(node.annotation), context)
-            case ast.Assert():
-                pass
             case _:
                 self._parts(node, context, base)
         return context
@@ -147,7 +148,7 @@ class Reader:
                 bound = path if alias.asname else path[:1]
             else:
                 path = bound = (*("." * node.level + (node.module or "")).split("."), *alias.name.strip("*").split())
-            name = alias.asname or bound[-1]
+            name = alias.asname or (bound[-1] if alias.name != "*" else "")
             earlier = self._names.pop(name, None)
             if context.is_guarded and bound[-1] not in self._libraries and isinstance(node, ast.ImportFrom):
                 self._flags[f"{name} is None"] = conditions.PROBE
@@ -319,6 +320,8 @@ class Reader:
         given = [self._expression(each, context) for each in node.args]
         self._all((each.value for each in node.keywords), context)
         keywords = tuple(each.arg for each in node.keywords if each.arg)
+        if name == "__new__" and given and given[0]:
+            return given[0]._replace(path=(*given[0].path, CALLED))
         if callee is None:
             if isinstance(node.func, ast.Attribute):
                 self.keywords.update((name, keyword) for keyword in keywords)

@@ -21,6 +21,7 @@ _OWN_FILES = (
     "catalog/data/transformers/api.tsv",
     "runtime/dating/judging.py",
     "runtime/dating/reading.py",
+    "source/conditions.py",
     "source/uses.py",
 )
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 LIBRARIES = ("vllm", "transformers")
 
-_NOT_THE_PRODUCT = frozenset({"__pycache__", "test", "tests", "docs", "examples", "node_modules"})
+NOT_THE_PRODUCT = frozenset({"__pycache__", "test", "tests", "docs", "examples", "node_modules"})
 _MOST_ENTRIES = 20_000
 _LARGEST_FILE = 2 * 2**20
 _MOST_BYTES = 40 * 2**20
@@ -83,11 +83,12 @@ def _files_in(root: str) -> Iterator[tuple[str, int, int]]:
     for folder in folders:
         try:
             with os.scandir(os.path.join(root, folder)) as listing:
-                entries = sorted((each.name, each.is_dir(follow_symlinks=False)) for each in listing)
+                named = (each for each in listing if "." not in each.name or each.name.endswith(".py"))
+                entries = sorted((each.name, each.is_dir(follow_symlinks=False)) for each in named)
         except OSError:
             continue
         for name, is_folder in entries[:entries_left]:
-            if is_folder and name.isidentifier() and name not in _NOT_THE_PRODUCT:
+            if is_folder and name.isidentifier() and name not in NOT_THE_PRODUCT:
                 folders.append(f"{folder}{name}/")
             elif name.endswith(".py") and not is_folder and not name.startswith("."):
                 time, size = stamp(f"{root}/{folder}{name}")

@@ -9,7 +9,7 @@ from aliasing.catalog.store import Catalog
 from aliasing.runtime.dating import weighing
 from aliasing.runtime.dating.ages import CURRENT, VARIABLE, Age, Dated
 from aliasing.runtime.dating.cache import cached, own_stamp, stamp
-from aliasing.runtime.dating.code import Sources
+from aliasing.runtime.dating.code import NOT_THE_PRODUCT, Sources
 from aliasing.runtime.dating.evidence import Day, Evidence, Requirement
 from aliasing.runtime.dating.installed import Distribution, Installed
 from aliasing.runtime.dating.setting import Setting
@@ -80,7 +80,7 @@ class Dater:
         found: dict[str, str] = {}
         for each in self._installed.all():
             for package, path in each.paths():
-                if self._is_client(each, package, if_editable=False):
+                if package not in NOT_THE_PRODUCT and self._is_client(each, package, if_editable=False):
                     found.setdefault(package, path)
         return sorted(found.items())
 

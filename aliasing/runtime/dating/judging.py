@@ -180,10 +180,11 @@ class Judge:
         signatures = self._signatures(place, member)
         if use.is_open or len(signatures) < 2 or _can_stand_for(use, signatures[0][1]):
             return
-        last = next((last for last, each in signatures[1:] if _can_stand_for(use, each)), "")
         now = signatures[0][1]
-        fails = use.positional > len(now.positional) or len(use.keywords) < len(now.required)
-        if last:
+        for last, then in [(last, each) for last, each in signatures[1:] if _can_stand_for(use, each)][:1]:
+            # The name shows that this is the old method, and not another that is merely called the same.
+            needs_lost = not set(use.keywords[len(now.positional) : use.positional]).isdisjoint(then.names)
+            fails = needs_lost or len(use.keywords) < len(now.required)
             is_sure = fails and not use.context.may_misfit and not (now.takes_args or now.takes_keywords)
             yield Sign("needs_old" if is_sure else "hint", last, f"{what} with its old parameters")
 
