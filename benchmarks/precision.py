@@ -33,8 +33,8 @@ _NAME = re.compile(r"([\w.]+)(?::(\w+))?(?:\.(\w+))?")
 def _installed(requirement: str) -> Path:
     folder = engines.CACHE / "checked" / requirement
     if not folder.exists():
-        install = ["pip", "install", "-q", "--python", sys.executable, "--no-deps", "--only-binary=:all:", "--target"]
-        variables = {**os.environ, "UV_NATIVE_TLS": "1"}
+        install = ["pip", "install", "-q", "--python-version=3.12", "--no-deps", "--only-binary=:all:", "--target"]
+        variables = {**os.environ, "UV_NATIVE_TLS": "1", "UV_PYTHON": sys.executable}
         subprocess.run([sys.executable, "-m", "uv", *install, folder, requirement], env=variables, check=True)
     return folder
 

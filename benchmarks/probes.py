@@ -17,6 +17,8 @@ class Entered(BaseException):
 
 
 def call(function, count, keywords):
+    if inspect.isabstract(function):  # A subclass calls its constructor.
+        function, count = function.__init__, count + 1
     own = function.__init__ if isinstance(function, type) else function
     code = getattr(inspect.unwrap(getattr(own, "__func__", own)), "__code__", None)
 

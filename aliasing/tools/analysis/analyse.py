@@ -152,6 +152,8 @@ class Analysis:
                 self.result.notes.append(finding_at(source, call, declared.accepted(change)))
         self._opaque += dict.fromkeys(f"{source.path}:{source.locate(call.lineno)[1]}" for call in walker.opaque)
         self._unknown += (f"{source.path}:{each.alias.lineno}" for each in walker.imports if each.step.is_unknown)
+        unknown = (each for each in walker.chains if each.steps[-1].is_unknown)
+        self._unknown += (f"{source.path}:{each.root.lineno}" for each in unknown)
         yield walker
 
     def _add(self, finding: Finding) -> None:

@@ -38,6 +38,8 @@ class Dates:
         path = file if top is None else str(top) if os.path.isabs(file) else os.path.relpath(top)
         if self.is_given:
             return self.found.setdefault("", Date("", self._given, Age()))
+        if top and top.name in ("vllm", "transformers"):
+            return Date(path, Age(), Age())
         if path not in self.found:
             dated = self._dater.date(top.name if top else "__main__", os.path.abspath(path))
             self.found[path] = Date(path, _settled(dated.vllm, top), dated.transformers)

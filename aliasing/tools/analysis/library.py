@@ -248,7 +248,7 @@ class Library:
             message = f"{place} is of a later release; vLLM {self.version} has it as {earlier}."
             return Step(earlier, Outcome(str(place), "adapted", message, str(earlier), error=error))
         step = self.module(child)
-        if real and not self.installed and not self.is_package(real) and not self._is_in_catalog(place, real):
+        if real and not self.installed and self._may_only_be_imported(place, real):
             return Step(None, is_unknown=True)
         if step.target is None and not (self.resolver.catalog.periods(Place(child)) and not answers[-1].lineage):
             return self._missing(next((a for a in reversed(answers) if a.lineage), answers[-1]), ImportError, place)
@@ -256,8 +256,11 @@ class Library:
             outcome=step.outcome and step.outcome._replace(error=error if step.target else ImportError)
         )
 
-    def _is_in_catalog(self, place: Place, home: str) -> bool:
-        return any(self.resolver.catalog.has_had(each) for each in (place, Place(home, place.name)))
+    def _may_only_be_imported(self, place: Place, home: str) -> bool:
+        """Whether a name that the catalog lacks may still be in the module. A constant is mostly a module's own."""
+        if self.is_package(home) or (place.name.isupper() and "_" in place.name and ".models." not in home):
+            return False
+        return not any(self.resolver.catalog.has_had(each) for each in (place, Place(home, place.name)))
 
     def _can_fetch(self, home: Place) -> bool:
         if not is_vllm(home.module):
