@@ -32,7 +32,7 @@ _NAME = re.compile(r"([\w.]+)(?::(\w+))?(?:\.(\w+))?")
 
 def _installed(requirement: str) -> Path:
     folder = engines.CACHE / "checked" / requirement
-    if not folder.exists():
+    if not any(folder.glob("*.dist-info")):
         install = ["pip", "install", "-q", "--python-version=3.12", "--no-deps", "--only-binary=:all:", "--target"]
         variables = {**os.environ, "UV_NATIVE_TLS": "1", "UV_PYTHON": sys.executable}
         subprocess.run([sys.executable, "-m", "uv", *install, folder, requirement], env=variables, check=True)
