@@ -84,6 +84,7 @@ def _probe(finding: dict[str, Any], release: str) -> dict[str, Any]:
             gives_self = [getattr(each, "id", "") for each in call.args[:1]] == ["self"]
             keywords = [each.arg for each in call.keywords if each.arg]
             probe |= {"count": len(call.args), "keywords": keywords, "gives_self": gives_self}
+            break  # The outermost, of ``super().f()``.
     return probe
 
 

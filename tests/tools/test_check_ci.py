@@ -35,6 +35,11 @@ def test_the_option_dates_all_the_code(commands, release, found):
     assert (len(document["findings"]), len(document["notes"])) == (found, 2 - found)
 
 
+def test_a_use_of_transformers_is_not_held_against_a_release_of_vllm(commands):
+    commands.write({"a.py": "import transformers\ntokenizer.batch_encode_plus(texts)"})
+    assert len(commands.run("check", "--json", "--written-for", "0.10.2", "a.py").json["findings"]) == 1
+
+
 def test_each_script_has_its_own_date_and_a_half_ported_one_hides_nothing(commands):
     commands.write({"a.py": SERVED, "b.py": f"from vllm.lora.lora_model import LoRAModel\n{GONE}"})
     done = commands.run("check", "--json", ".")
@@ -72,6 +77,13 @@ VERSION = "import sys, vllm\nfrom packaging.version import Version\nV = Version(
 def test_a_gate_that_refuses_the_target(commands, code, refuses):
     blocking = [each for each in brief(commands.findings(VERSION + code)) if each.endswith("fails")]
     assert blocking == ["version refused changed fails"] * refuses
+
+
+@pytest.mark.parametrize(("release", "status"), [("0.8.5", 1), ("0.11.0", 1), ("0.20.0", 0)])
+def test_a_gate_that_refused_the_codes_own_release_too_is_a_note(commands, release, status):
+    code = "if V == Version('0.8.5'):\n    a = 1\nelif V != Version('0.11.0'):\n    raise ValueError"
+    commands.write({"a.py": VERSION + code})
+    assert commands.run("check", "--written-for", release, "a.py").status == status
 
 
 def test_a_baseline_lets_only_what_is_new_fail(commands, monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion
@@ -11,7 +12,7 @@ from packaging.version import InvalidVersion
 from aliasing.source.scopes import Scope, last_name
 from aliasing.tools.analysis import guards
 from aliasing.tools.analysis.conditions import Conditions
-from aliasing.tools.analysis.findings import GATE, Outcome
+from aliasing.tools.analysis.findings import GATE, NEVER, Outcome
 from aliasing.tools.analysis.library import Library
 from aliasing.tools.analysis.project import Project
 
@@ -21,17 +22,24 @@ _ENFORCES = re.compile(r"require|(require|check|assert|ensure)_\w*(version|requi
 class Gates:
     def __init__(self, library: Library, project: Project) -> None:
         self._version = library.version
-        self._others = [Conditions(each.version, project) for each in reversed(library.resolver.catalog.releases)]
+        self._library = library
+        self._releases = {each.version: Conditions(each.version, project) for each in library.resolver.catalog.releases}
 
-    def of_branch(self, test: ast.expr, outcome: bool, block: list[ast.stmt], scope: Scope) -> Outcome | None:
-        """``block`` is what runs when ``test`` has the outcome that it has on the target."""
+    def of_branch(self, tests: Sequence[tuple[ast.expr, bool]], block: list[ast.stmt], scope: Scope) -> Outcome | None:
+        """``block`` runs when the tests of the version, outermost first, come out as on the target."""
         end = next((each for each in block[:4] if guards.gives_up(each) or not _is_simple(each)), None)
         if end is None or not guards.gives_up(end):
             return None
-        if not any(each.decide(test, scope)[0] is (not outcome) for each in self._others):
+
+        def is_spared(release: Conditions) -> bool:
+            return any(release.decide(test, scope)[0] is not outcome for test, outcome in tests)
+
+        if not any(map(is_spared, self._releases.values())):
             return None  # It asks only whether vLLM is there.
         errors = guards.errors_named(raised) if (raised := getattr(end, "exc", None)) else ()
-        return self._refusal(next((each for each in errors if issubclass(each, Exception)), None))
+        refusal = self._refusal(next((each for each in errors if issubclass(each, Exception)), None))
+        own = self._releases.get(self._library.written_for)
+        return refusal._replace(last=NEVER) if own and not is_spared(own) else refusal
 
     def of_call(self, call: ast.Call) -> Outcome | None:
         """For ``require_version("vllm<0.12")`` and its like."""

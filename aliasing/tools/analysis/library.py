@@ -78,7 +78,8 @@ class Library:
             return False
         if outcome.last == NEVER:
             return self._age.is_firm and not self._later
-        return self.resolver.catalog.rank(outcome.last) < self.resolver.catalog.rank(earliest)
+        catalog = self.resolver.catalog  # A release that it does not know is one of transformers.
+        return catalog.knows(outcome.last) and catalog.rank(outcome.last) < catalog.rank(earliest)
 
     # What is really there.
 

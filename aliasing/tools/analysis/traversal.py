@@ -86,6 +86,7 @@ class Traversal(ast.NodeVisitor):
         self._scope = Scope.of_file(source)
         self._guard = Guard(branch=source.path.endswith(".pyi"))
         self._probes = 0
+        self._decided: tuple[tuple[ast.expr, bool], ...] = ()  # the tests of the version around this node
         self._flags: set[str] = set()  # names that tell whether a guarded import, which fails here, has worked
         self._mentions_version = "version" in source.text.lower() or "inspect" in source.text
         self._may_test = self._mentions_version or "vllm" in source.text.lower()
@@ -167,10 +168,7 @@ class Traversal(ast.NodeVisitor):
                     (self._doubtful if outcome is None else self._dead).append(rest)
                 self._guard = self._guard._replace(branch=True)
             elif outcome is not None and leaving[outcome] and not (node.body if outcome else node.orelse):
-                self._add(
-                    node.test,
-                    self._context.gates.of_branch(node.test, outcome, body[index + 1 : index + 5], self._scope),
-                )
+                self._gate(node.test, outcome, body[index + 1 : index + 5])
         self._guard = before
 
     def _branch(self, is_guarded: bool) -> contextlib.AbstractContextManager[None]:
@@ -222,18 +220,22 @@ class Traversal(ast.NodeVisitor):
     def _if(self, node: ast.If | ast.IfExp) -> tuple[bool | None, bool]:
         outcome, depends = self._test(node.test)
         if outcome is not None and isinstance(node, ast.If):
-            taken = node.body if outcome else node.orelse
-            self._add(node.test, self._context.gates.of_branch(node.test, outcome, taken, self._scope))
-        typing = typing_branch(node.test)
+            self._gate(node.test, outcome, node.body if outcome else node.orelse)
+        typing, outer = typing_branch(node.test), self._decided
+        self._decided = outer if outcome is None else (*outer[-8:], (node.test, outcome))
         for block, side in ((node.body, True), (node.orelse, False)):
             with self._side([block] if isinstance(block, ast.expr) else block, side, outcome, depends):
                 self._guard = self._guard._replace(unevaluated=self._guard.unevaluated or typing is side)
                 self.visit(block) if isinstance(block, ast.expr) else self._block(block)
+        self._decided = outer
         return outcome, depends
+
+    def _gate(self, test: ast.expr, outcome: bool, block: list[ast.stmt]) -> None:
+        self._add(test, self._context.gates.of_branch([*self._decided, (test, outcome)], block, self._scope))
 
     def visit_Assert(self, node: ast.Assert) -> None:
         if self._test(node.test)[0] is False:
-            self._add(node.test, self._context.gates.of_branch(node.test, False, [ast.Raise()], self._scope))
+            self._gate(node.test, False, [ast.Raise()])
         self._visit([node.msg])
 
     def _side(
