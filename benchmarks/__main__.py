@@ -63,13 +63,16 @@ BENCHMARKS = {
     "dating": _dating,
     "generation": lambda: _in_engine("generation"),
     "calls": lambda: _in_engine("calls"),
-    **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors", "record")},
+    **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors")},
+    "record": lambda: _in_engine("record", active=False),
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
     "growth": lambda: _here("growth"),
     "precision": lambda: _here("precision"),
     "recall": _recall,
     "compare": lambda: _here("compare"),
+    "replay_memory": lambda: _here("replay_memory"),
+    "calibration": lambda: _here("calibration"),
 }
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -16,18 +16,19 @@ _REQUESTS = 100_000
 
 
 def write(path: str, order: range) -> None:
-    file.create(path, _REQUESTS + 1, is_greedy=False)
+    file.create(path, _REQUESTS + 1)
     recording = file.Recording(path)
     recording.add({"kind": "engine", "id": "e", "versions": {}, "config": {"model": {}}, "default_parameters": {}})
     recording.add({"kind": "parameters", "id": "p", "values": {}})
     for arrival, seed in enumerate(order):
         ids = random.Random(seed).choices(range(50_000), k=132)
         prompt = {"prompt": ids[:100], "prompt_text": "word " * 100, "prompt_logprobs": []}
-        output = {"tokens": ids[100:], "text": "word " * 32, "finish": "length"}
+        output = {"tokens": ids[100:], "text": "word " * 32, "finish": "length", "logprobs": [-0.123456] * 32}
         top = [[[each, each, 1], [-0.123456, -0.123456, -3.123456]] for each in ids[100:]]
         recording.add(
             {"kind": "request", "engine": "e", "parameters": "p", "arrival": arrival, "top": top} | prompt | output
         )
+    recording.end(0)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,16 @@
-"""Runs in an engine: what a weight update, a request's logits processor, or recording costs beside its plain form."""
+"""Runs in an engine: what a weight update or a request's logits processor costs beside its plain form."""
 
 import itertools
 import json
 import os
 import statistics
 import sys
-import tempfile
 import time
 
 os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1")
-if sys.argv[1] == "record":
-    from aliasing.tools.recording import file
-
-    os.environ["ALIASING_RECORD"] = os.path.join(tempfile.mkdtemp(), "recording")
-    file.create(os.environ["ALIASING_RECORD"], 10**6, is_greedy=False)
 
 import checkpoints
-from generations import SMALL, SMOL, model_of, tiny
+from generations import SMALL, model_of, tiny
 from vllm import LLM, SamplingParams
 
 ROOMY = {**SMALL, "max_num_seqs": 8, "max_num_batched_tokens": 512}
@@ -88,22 +82,6 @@ def processors():
     ported = {"extra_args": {"even": True}}
     legacy, again = ratios(120, asking(**ported), asking(logits_processors=[even]), asking(**ported))
     return {"a request's own processor / a ported one": legacy, "a ported one / itself": again}
-
-
-def record():
-    from aliasing.tools.recording import hooks
-
-    llm, params = LLM(SMOL, **ROOMY), SamplingParams(temperature=0, max_tokens=8, ignore_eos=True)
-
-    def asking(is_recorded):
-        def ask():
-            hooks._recording().is_open = is_recorded
-            llm.generate(PROMPTS, params, use_tqdm=False)
-
-        return ask
-
-    recorded, again = ratios(60, asking(False), asking(True), asking(False))
-    return {"greedy requests, recorded / not": recorded, "not recorded / itself": again}
 
 
 print("\nRESULT", json.dumps(globals()[sys.argv[1]]()))

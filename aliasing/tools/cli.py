@@ -29,7 +29,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
 
     record = command("record", "record:record", "run a command as `run` does, and note what its engines compute")
-    record.add_argument("--greedy", action="store_true", help="turn sampling off")
+    record.add_argument("--greedy", action="store_true", help="turn sampling off, for a program that does not train")
+    record.add_argument("--replay", metavar="OLD", help="make the engines emit the tokens of this recording")
     record.add_argument("--max-requests", type=int, default=100_000, metavar="N", help="stop noting after N (100000)")
     record.add_argument("path", metavar="FILE")
     record.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")

@@ -1,8 +1,6 @@
-"""Records programs, and compares them with what 0.10.2 recorded. With WRITE_RESULTS, the old engine writes that."""
+"""Records programs, and compares them with what 0.10.2 recorded in format 1."""
 
 import json
-import os
-import re
 
 import pytest
 
@@ -11,13 +9,15 @@ from scripts import engines
 from tests.support.engine import DATA, EAGER, PROGRAMS
 
 OLD = DATA / "recordings"
-AGREEING = ("chat", "streamed", "served", "plain", "defaults", "embeddings", "sampled", "made_greedy")
+AGREEING = ("chat", "streamed", "served", "plain", "defaults", "embeddings")
 
 later = pytest.mark.engine("new", "newest")
 
 
 def record(engine, folder, *cases, **variables):
-    command = "-m", "aliasing", "record", folder / "all", engines.python(engine.name), PROGRAMS / "recorded.py", *cases
+    replay = ["--replay", OLD / "plain"] * ("OLD_RUNS" in variables)
+    program = engines.python(engine.name), PROGRAMS / "recorded.py", *cases
+    command = "-m", "aliasing", "record", *replay, folder / "all", *program
     found = engine.result(*command, active=False, timeout=900, **EAGER, **variables)
     assert not [each for each in found.values() if isinstance(each, dict)], found
     return folder, found
@@ -31,10 +31,8 @@ def new(engine, tmp_path_factory):
 @pytest.fixture
 def compare(engine, new, capsys):
     def run(first, second):
-        status = main(["compare", str(OLD / first), str(new[0] / second), "--json"])
-        out, err = capsys.readouterr()
-        assert status in (0, 1), err
-        return json.loads(out)
+        main(["compare", str(OLD / first), str(new[0] / second), "--json"])
+        return json.loads(capsys.readouterr().out)
 
     return run
 
@@ -44,7 +42,11 @@ def compare(engine, new, capsys):
 def test_they_agree(compare, case):
     result = compare(case, case)
     assert result["agree"] and result["pairs"] and not result["near_ties"], result
-    assert result["sampled"] == (case == "sampled")
+
+
+@later
+def test_samples_show_nothing_without_a_replay(compare):
+    assert compare("sampled", "sampled")["verdict"] == "cannot tell"
 
 
 @later
@@ -65,18 +67,39 @@ def test_where_they_part(compare, first, second, layer, parts):
 
 @later
 def test_the_program_sees_nothing_of_it(engine, new):
-    folder, found = new
-    tokens, has_no_logprobs = found["plain"]
-    assert has_no_logprobs == [True] and found["served"] == [None] * 3 and found["made_greedy"][0] == tokens * 2
-    assert "secret-0123456789" not in (folder / "served").read_text()
+    _, found = new
+    _, has_no_logprobs = found["plain"]
+    assert has_no_logprobs == [True] and found["served"] == [None] * 3
+
+
+@later
+def test_greedy_gives_one_sample_and_refuses_several(engine, new):
+    _, found = new
+    assert found["made_greedy"] == found["plain"] != found["sampled"] and "2 samples" in found["several_made_greedy"]
+
+
+@later
+@pytest.mark.parametrize("case", ["served", "keys"])
+def test_no_key_is_written(engine, new, case):
+    text = (new[0] / case).read_text()
+    assert '"request"' in text and "secret-0123456789" not in text
+
+
+def images_in(path):
+    requests = [each for each in map(json.loads, path.read_text().splitlines()) if each.get("kind") == "request"]
+    return [each["media"] for each in sorted(requests, key=lambda each: each["arrival"])]
+
+
+@later
+def test_images_are_known_by_their_content(engine, new):
+    assert images_in(new[0] / "images") == new[1]["images"]
 
 
 @pytest.mark.engine("old")
 def test_the_old_engine_gives_the_stored_recordings(engine, tmp_path):
-    record(engine, tmp_path, *AGREEING)
+    _, found = record(engine, tmp_path, *AGREEING, "images")
+    assert images_in(tmp_path / "images") == found["images"]
     for case in AGREEING:
-        if os.environ.get("WRITE_RESULTS"):
-            (OLD / case).write_text(re.sub(r'"/[^"]*/tiny"', '"tiny"', (tmp_path / case).read_text()))
         assert main(["compare", str(OLD / case), str(tmp_path / case)]) == 0
 
 
@@ -88,7 +111,12 @@ def test_every_patch_fits_the_v0_engine(engine):
 
 @pytest.mark.engine("old")
 def test_the_v0_engine(engine, tmp_path, capsys):
-    record(engine, tmp_path, "plain", "made_greedy", PYTHONPATH=str(engines.build("v0")), VLLM_USE_V1="0")
-    for case in ("plain", "made_greedy"):
-        assert main(["compare", str(OLD / case), str(tmp_path / case)]) == 0
-        assert "vllm 0.8.5" in capsys.readouterr().out
+    cases, v0 = ("plain", "made_greedy", "several_made_greedy", "sampled"), str(engines.build("v0"))
+    _, found = record(engine, tmp_path, *cases, PYTHONPATH=v0, VLLM_USE_V1="0")
+    assert found["made_greedy"] == found["plain"] and "2 samples" in found["several_made_greedy"]
+    assert main(["compare", str(OLD / "plain"), str(tmp_path / "plain")]) == 0
+    assert "vllm 0.8.5" in capsys.readouterr().out
+
+    (later := tmp_path / "later").mkdir()
+    record(engine, later, "sampled", OLD_RUNS=str(tmp_path))
+    assert main(["compare", str(tmp_path / "sampled"), str(later / "sampled")]) == 0

@@ -8,6 +8,8 @@ from aliasing.tools.cli import main
 from aliasing.tools.recording import file
 from tests.support.engine import DATA
 
+HOT, BFLOAT16 = {"temperature": 1.0}, {"model": {"dtype": "bfloat16"}}
+
 
 def request(prompt=(1, 2), tokens=(5, 6), lead=3.0, rival=7, **more):
     return {
@@ -16,20 +18,25 @@ def request(prompt=(1, 2), tokens=(5, 6), lead=3.0, rival=7, **more):
         "tokens": tokens,
         "text": " ".join(f"t{each}" for each in tokens),
         "finish": "length",
+        "logprobs": [-1.0] * len(tokens),
         "top": [[[each, each, rival], [-1.0, -1.0, -1.0 - lead]] for each in tokens],
         "prompt_logprobs": [],
         **more,
     }
 
 
-def write(path, requests=None, params=None, config=None, version="0.10.2", limit=100, **engine):
-    file.create(path, limit, False)
+def write(path, requests=None, params=None, config=None, version="0.10.2", limit=100, status=0, **engine):
+    """Entries of other kinds may stand among the requests."""
+    requests = [request()] if requests is None else requests
+    file.create(path, limit, replay="index" if any("replays" in each for each in requests) else None)
     recording, config = file.Recording(path), {"model": {"dtype": "float32"}, **(config or {})}
     versions = {"versions": {"vllm": version}, "default_parameters": {}}
     recording.add({"kind": "engine", "id": "e", "config": config, **versions, **engine})
     recording.add({"kind": "parameters", "id": "p", "values": {"temperature": 0.0, **(params or {})}})
-    for arrival, each in enumerate(requests or [request()]):
+    for arrival, each in enumerate(requests):
         recording.add({"kind": "request", "engine": "e", "parameters": "p", "arrival": arrival, **each})
+    if status is not None:
+        recording.end(status)
     return path
 
 
@@ -39,7 +46,7 @@ def compare(tmp_path, capsys):
         paths = write(tmp_path / "old", **(old or {})), write(tmp_path / "new", **{"version": "0.35.0", **new})
         status = main(["compare", *map(str, paths), "--json"])
         result = json.loads(capsys.readouterr().out)
-        assert status == (0 if result["agree"] else 1)
+        assert status == ["agree", "differ", "cannot tell"].index(result["verdict"]) and result["agree"] == (not status)
         return result
 
     return run
@@ -63,8 +70,12 @@ def test_the_order_does_not_count(compare):
             "repetition_penalty",
         ),
         ({"requests": [request(tokens=(5, 7), rival=6)]}, "output", "at token 1"),
-        ({"requests": [request(top=[[[5], [-2.0]], [[6], [-1.0]]])]}, "numbers", "differ by 1"),
-        ({"requests": [request(top=[[[5], [None]], [[6], [-1.0]]])]}, "numbers", "inf"),
+        ({"requests": [request(logprobs=[-2.0, -1.0])]}, "numbers", "differ by 0.668"),
+        ({"requests": [request(logprobs=[None, -1.0])]}, "numbers", "differ by 6"),
+        ({"requests": [request(text="t5  t6")]}, "output", "'t6' -> ' t6'"),
+        ({"requests": [request(tokens=(5,))]}, "output", "at token 1"),
+        ({"config": {"cache": {"sliding_window": 8}}}, "configuration", "sliding_window: null -> 8"),
+        ({"config": {"checkpoint": {"sliding_window": 8}}}, "configuration", "sliding_window: null -> 8"),
     ],
 )
 def test_the_first_layer_is_named(compare, new, layer, part):
@@ -77,10 +88,105 @@ def test_a_near_tie_is_no_difference(compare):
     assert result["agree"] and result["near_ties"] == 1
 
 
-def test_sampled_outputs_are_not_held_against_it(compare):
-    hot = {"temperature": 1.0}
-    result = compare({"params": hot}, params=hot, requests=[request(tokens=(9, 9))])
-    assert result["agree"] and result["sampled"] == 1
+def test_a_tie_of_three_is_a_near_tie(compare):
+    old, new = request(tokens=(5,), lead=0, rival=6), request(tokens=(7,), lead=0.12, rival=8)
+    result = compare({"requests": [old], "config": BFLOAT16}, requests=[new], config=BFLOAT16)
+    assert result["agree"] and result["near_ties"] == 1
+
+
+def test_a_window_that_is_not_used_is_no_difference(compare):
+    assert compare(config={"checkpoint": {"sliding_window": 8, "use_sliding_window": False}})["agree"]
+
+
+@pytest.mark.parametrize("media", [([], []), ([1], [2])], ids=["unknown", "known"])
+def test_swapped_answers_to_one_prompt_differ(compare, media):
+    old, new = ([request(tokens=[a], media=media[0]), request(tokens=[b], media=media[1])] for a, b in ((5, 9), (9, 5)))
+    assert compare({"requests": old}, requests=new)["differing"]["output"] == 2
+
+
+def test_images_may_come_in_another_order(compare):
+    requests = [request(tokens=[5], media=[1]), request(tokens=[9], media=[2])]
+    assert compare({"requests": requests}, requests=requests[::-1])["agree"]
+
+
+THREE = [request(prompt=(each,)) for each in range(3)]
+NO_NUMBERS = {"params": HOT, "requests": [request(logprobs=[], top=[])]}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ({"params": HOT}, {"params": HOT, "requests": [request(tokens=(5, 9))]}, "--replay"),
+        ({"params": HOT}, {"params": HOT, "requests": [request(tokens=(9, 9), replays=["e", 0])]}, "did not emit"),
+        (NO_NUMBERS, NO_NUMBERS, "neither run has"),
+        ({}, {"requests": [request(logprobs=[], top=[])]}, "lacks log-probabilities"),
+        ({"requests": [request(prompt_logprobs=[0, -2.0])]}, {}, "lacks log-probabilities"),
+        ({}, {"config": {"model": {"logprobs_mode": "raw_logits"}}}, "logprobs_mode"),
+        ({}, {"requests": []}, "nothing was compared"),
+        ({"requests": THREE, "limit": 2}, {"requests": THREE}, "hit its limit before"),
+        ({"requests": THREE, "limit": 2}, {"requests": THREE[::-1], "limit": 2}, "stopped early"),
+        ({"requests": THREE}, {"requests": THREE[:2], "status": -15}, "stopped early"),
+        ({}, {"status": 1}, "died with status 1"),
+        ({"status": -9}, {}, "died of signal 9"),
+        ({}, {"status": None}, "still running"),
+    ],
+)
+def test_what_was_not_shown_is_not_agreed(compare, old, new, reason):
+    result = compare(old, **new)
+    assert result["verdict"] == "cannot tell" and reason in str(result["reasons"])
+
+
+@pytest.mark.parametrize("both", [{"status": -15}, {"requests": THREE, "limit": 2}], ids=["server", "limit"])
+def test_runs_that_stop_at_the_same_place_agree(compare, both):
+    assert compare(both, **both)["agree"]
+
+
+def test_a_difference_stands_although_the_program_died(compare):
+    assert compare(status=1, requests=[request(tokens=(9,))])["verdict"] == "differ"
+
+
+def training(moved=lambda step, place: 0, updates=(1, 2), replays=False, truncate=False):
+    """Three steps of 20 samples for one prompt, in bfloat16."""
+    entries = [{"kind": "kernels", "truncate": truncate}, {"kind": "weights", "worker": "w", "changed": 0}]
+    for step in range(3):
+        entries += [{"kind": "weights", "worker": "w", "changed": 1000}] * (step in updates)
+        for arrival in range(20 * step, 20 * step + 20):
+            logprobs = [-9.0 + moved(step, place) for place in range(10)]
+            more = {"replays": ["e", arrival]} if replays else {}
+            entries.append(request(tokens=[arrival] * 10, logprobs=logprobs, top=[], arrival=arrival, **more))
+    return {"requests": entries, "params": HOT, "config": BFLOAT16}
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict", "update", "part"),
+    [
+        ({"moved": lambda step, place: 0.06 * (-1) ** place}, "agree", None, ""),
+        ({"moved": lambda step, place: 0.15 * (-1) ** place, "truncate": True}, "agree", None, ""),
+        ({"moved": lambda step, place: 0.087 * (-1) ** place}, "cannot tell", None, ""),
+        ({"moved": lambda step, place: 0.15 * (-1) ** place}, "differ", 0, "differ by 0.15"),
+        ({"moved": lambda step, place: 0.15 * (-1) ** place * (step == 2)}, "differ", 2, "differ by 0.15"),
+        ({"moved": lambda step, place: 0.075 * (step > 0)}, "differ", 1, "drift by +0.075"),
+        ({"updates": (1,)}, "differ", 2, "changed at 1 of the old one's 2 updates"),
+    ],
+)
+def test_a_replay_is_judged_by_size_and_drift_between_updates(compare, new, verdict, update, part):
+    result = compare(training(), **training(replays=True, **new))
+    assert result["verdict"] == verdict and part in str(result["findings"]) and result["logprobs"]["tokens"] == 600
+    assert result["first_place"] == (None if update is None else {"request": 20 * update + 1, "update": update})
+
+
+def test_a_request_is_paired_with_its_replay_and_a_free_one_is_counted(compare):
+    old = [request(tokens=[each]) for each in (5, 6)]
+    new = [request(tokens=[6], replays=["e", 1]), request(tokens=[5], replays=["e", 0]), request(tokens=[7])]
+    result = compare({"requests": old, "params": HOT}, requests=new, params=HOT)
+    assert (result["pairs"], result["free"], result["reasons"]) == (2, 1, []) and "1 only in" in str(result["findings"])
+
+
+@pytest.mark.parametrize(("lead", "agree"), [(0.25, True), (3.0, False)])
+def test_forcing_a_greedy_request_does_not_hide_the_engines_own_choice(compare, lead, agree):
+    choice = {"kind": "choice", "arrival": 1, "place": 1, "token": 9, "lead": lead}
+    result = compare({"config": BFLOAT16}, config=BFLOAT16, requests=[choice, request(replays=["e", 0])])
+    assert result["agree"] == agree and ("takes id 9" in str(result["findings"])) != agree
 
 
 def test_a_renamed_field_is_no_difference_and_memory_is_a_note(compare):
@@ -93,7 +199,7 @@ def test_a_renamed_field_is_no_difference_and_memory_is_a_note(compare):
     assert result["agree"] and result["notes"] == ["cache.block_size: 16 -> 128"]
 
 
-def test_a_declared_change_is_named_with_its_setting(compare):
+def test_a_value_from_the_generation_config_is_named_with_a_setting_to_try(compare):
     old = {"version": "0.7.3", "params": {"top_p": 1.0}}
     (finding,) = compare(old, params={"top_p": 0.8}, generation_config={"top_p": 0.8})["findings"]
     assert "generation_config.json" in finding["cause"] and "ALIASING_WRITTEN_FOR=0.7.3" in finding["cause"]
@@ -109,10 +215,9 @@ def test_embeddings(compare, value, agree):
     ("change", "cause"),
     [
         (lambda text: b"", "is empty"),
-        (lambda text: text.splitlines(keepends=True)[0], "is empty"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "format 2"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "format 3"),
         (lambda text: text.replace(b'"kind":"parameters"', b"garbage"), "damaged at line 3"),
-        (lambda text: text.replace(b'"top"', b'"pot"'), "damaged"),
+        (lambda text: text.replace(b'"finish"', b'"Finnish"'), "damaged"),
         (lambda text: b"\xff\x00" * 9999, "not a recording"),
     ],
 )
@@ -126,13 +231,21 @@ def test_a_bad_file_gets_one_line(tmp_path, capsys, change, cause):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda text: text[:-9], lambda text: text.replace(b"\n", b"\r\n"), lambda text: b"\xef\xbb\xbf" + text + b"\n"],
-    ids=["killed", "crlf", "bom"],
+    [lambda text: text.replace(b"\n", b"\r\n"), lambda text: b"\xef\xbb\xbf" + text + b"\n"],
+    ids=["crlf", "bom"],
 )
-def test_a_file_that_is_cut_short_or_saved_again_is_read(tmp_path, change):
+def test_a_file_that_is_saved_again_is_read(tmp_path, change):
     good = write(tmp_path / "good", [request(), request(prompt=(3,))])
     (tmp_path / "other").write_bytes(change(good.read_bytes()))
     assert main(["compare", str(good), str(tmp_path / "other")]) == 0
+
+
+@pytest.mark.parametrize("cut", [lambda text: text[:-9], lambda text: b"".join(text.splitlines(keepends=True)[:-1])])
+def test_a_file_that_is_cut_short_shows_nothing(tmp_path, capsys, cut):
+    good = write(tmp_path / "good", THREE)
+    (tmp_path / "other").write_bytes(cut(good.read_bytes()))
+    assert main(["compare", str(good), str(tmp_path / "other")]) == 2
+    assert f"Cannot tell: {tmp_path / 'other'} is cut short." in capsys.readouterr().out
 
 
 def test_text_stays_text(tmp_path, capsys):

@@ -2,41 +2,104 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
-from typing import NoReturn
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
 
 from aliasing import environment
-from aliasing.tools.commands.run import run
 from aliasing.tools.errors import CommandError
 from aliasing.tools.recording import file
+from aliasing.tools.recording.reading import Reader
+
+_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 
 
-def record(path: str, command: list[str], greedy: bool, max_requests: int) -> NoReturn:
-    while command[:1] in (["--greedy"], ["--max-requests"]):  # They may follow the file too.
+def record(path: str, command: list[str], greedy: bool, replay: str | None, max_requests: int) -> int:
+    while command[:1] in (["--greedy"], ["--replay"], ["--max-requests"]):  # They may follow the file too.
         flag = command.pop(0)
+        value = command.pop(0) if command and flag != "--greedy" else ""
         greedy |= flag == "--greedy"
-        if flag == "--max-requests":
-            max_requests = int(text) if (text := command.pop(0) if command else "").isdecimal() else 0
+        if flag == "--replay":
+            replay = value
+        elif flag == "--max-requests":
+            max_requests = int(value) if value.isdecimal() else 0
     command = command[command[:1] == ["--"] :]
     if environment.is_off():
         raise CommandError("ALIASING is off, and so nothing would be recorded")
     if not 0 < max_requests < 10**12:
         raise CommandError("--max-requests needs a positive whole number")
-    if not command or not shutil.which(command[0]):  # Before an earlier recording is overwritten.
+    if not command or not shutil.which(command[0]):
         raise CommandError(
             "record needs a file and a command that exists, as in: aliasing record old.jsonl python train.py"
         )
-    if os.path.exists(path) and not _may_replace(path):
-        raise CommandError(f"{path} is not a recording, so it is left alone")
-    file.create(path, max_requests, greedy)
-    os.environ["ALIASING_RECORD"] = os.path.abspath(path)
-    run(command)
+    with prepared(path, greedy, replay, max_requests) as recording:
+        environment.export()
+        status = _wait_for(command)
+    try:
+        if not recording.end(status):
+            environment.say(f"no request came to an end, so {path} holds nothing to compare")
+    except (OSError, ValueError) as error:
+        environment.say(f"{path} could not be finished: {error}")
+    return status if status >= 0 else 128 - status
 
 
-def _may_replace(path: str) -> bool:
+@contextlib.contextmanager
+def prepared(path: str, greedy: bool, replay: str | None, max_requests: int) -> Iterator[file.Recording]:
+    """A new recording, which the processes that are started meanwhile add to."""
+    path, index = os.path.abspath(path), None
+    _check_unused(path)
+    with contextlib.ExitStack() as stack:
+        if replay is not None:
+            from aliasing.tools.recording.old_run import write_index  # Some builds of Python lack sqlite3.
+
+            old = Reader(replay, stack.enter_context(open(replay, "rb")))
+            if greedy and not old.header.get("greedy"):
+                raise CommandError(f"{replay} was recorded without --greedy, so replay it without")
+            greedy = bool(old.header.get("greedy"))
+            # Beside the recording, so that every process that reaches the one reaches the other.
+            index = stack.enter_context(tempfile.NamedTemporaryFile(prefix=".aliasing-", dir=os.path.dirname(path)))
+            write_index(old, index.name)
+        file.create(path, max_requests, greedy, os.path.basename(index.name) if index else None)
+        os.environ["ALIASING_RECORD"] = path
+        yield file.Recording(path)
+
+
+def _check_unused(path: str) -> None:
+    """Only an empty file is written over, or what a run left that ended without a request."""
+    if not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path)):
+        return
     if not os.path.isfile(path):
-        return False
+        raise CommandError(f"{path} is not a recording, so it is left alone")
     with open(path, "rb") as existing:
-        start = existing.read(100)
-    return not start or file.NAME.encode() in start
+        header = Reader(path, existing).header
+    if header.get("requests") or header.get("status") is None:
+        raise CommandError(f"{path} holds a recording, so it is left alone; remove it, or choose another name")
+
+
+def _wait_for(command: list[str]) -> int:
+    """Run the command, and pass signals on to it. The status is negative if a signal ended it."""
+    process = subprocess.Popen(command, close_fds=False)
+
+    def pass_on(number: int, frame: object) -> None:
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_the_keyboard():
+            process.send_signal(number)
+
+    before = {number: signal.signal(number, pass_on) for number in _PASSED_ON}
+    try:
+        return process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _has_the_keyboard() -> bool:
+    """If so, the terminal has sent Ctrl-C to the command too, and a second one would cut its clean-up short."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

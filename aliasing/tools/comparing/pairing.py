@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from aliasing.tools.comparing.reading import Indexed, Recording
+from aliasing.tools.comparing.index import Indexed, Recording
+from aliasing.tools.recording import likeness
 
 _SAMPLE = 200
 
@@ -18,11 +19,11 @@ class Pairs(NamedTuple):
 
 
 def pair(old: Recording, new: Recording) -> Pairs:
-    """By ever weaker likeness. Among equals, in the order in which they came."""
+    """By ever weaker likeness. Among equals, in the order in which they came, and never by their answers."""
     found = Pairs([], (sorted(old.requests), sorted(new.requests)))
-    for level in range(3):
+    for level in range(0 if old.is_replay or new.is_replay else 1, likeness.LEVELS + 1):
         found = _by(found, *[lambda each, level=level: each.keys[level]] * 2)
-    if found.pairs and (old.is_partial or new.is_partial):  # The rest may be just what the other never got to.
+    if old.is_partial or new.is_partial:  # The rest may be just what the other never got to.
         return found
     common = _template_words(old, found.left[0]) | _template_words(new, found.left[1])
     found = _by(found, *(lambda each, own=own: hash(frozenset(_words(own, each) - common)) for own in (old, new)))

@@ -1,25 +1,20 @@
-"""vLLM's objects as plain data, in every release, and without secrets."""
+"""vLLM's objects as the plain data that is written, in every release."""
 
 from __future__ import annotations
 
 import dataclasses
 import enum
-import hashlib
 import inspect
-import json
 import math
-import os
-import re
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-_SECRET = re.compile(
-    r"(^|_)(token|key|keys|secret|password|passwd|credentials?|auth|authorization)($|_(?!ids?$|value))", re.I
-)
-_SECTIONS = ("model", "cache", "parallel", "scheduler", "lora", "speculative", "decoding", "structured_outputs")
+from aliasing.tools.recording import privacy
+
 _MOST_NUMBERS = 4096
-_LOWEST = -9999.0
+#: What is written for a log-probability of minus infinity.
+LOWEST = -9999.0
 
 
 def plain(value: Any, depth: int = 4) -> Any:
@@ -27,9 +22,7 @@ def plain(value: Any, depth: int = 4) -> Any:
         return value.name
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
-    if isinstance(value, str):
-        return _without_secrets(value)
-    if value is None or isinstance(value, int):
+    if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=str)
@@ -49,47 +42,29 @@ def fields(owner: Any, depth: int = 4) -> dict[str, Any]:
         items = {name: getattr(owner, name) for name in owner.__struct_fields__}
     else:
         items = dict(getattr(owner, "__dict__", {}))
-    kept = ((str(name), each) for name, each in items.items() if not str(name).startswith("_"))
-    return {name: plain(each, depth) for name, each in kept if not (isinstance(each, str) and _SECRET.search(name))}
-
-
-def _without_secrets(text: str) -> str:
-    if len(text) >= 8:
-        for name, secret in os.environ.items():
-            if len(secret) >= 8 and secret in text and _SECRET.search(name):
-                text = text.replace(secret, "<secret>")
-    return text
+    return {str(name): plain(each, depth) for name, each in items.items() if not str(name).startswith("_")}
 
 
 def parameters(params: Any) -> dict[str, Any]:
-    return fields(params, 12)  # A schema is deep.
+    return privacy.of_fields(fields(params, 12))  # A schema is deep.
 
 
 def engine(own: Any) -> dict[str, Any]:
     whole = getattr(own, "vllm_config", own)
-    sections = {name: getattr(whole, f"{name}_config", None) for name in _SECTIONS}
+    sections = {name: vars(whole).get(f"{name}_config") for name in privacy.SECTIONS}
     model: Any = sections["model"]
     sections["pooler"] = getattr(model, "pooler_config", None)
-    config = {
-        name: fields(section, 0) for name, section in sections.items() if section is not None and _is_real(whole, name)
-    }
+    config = {name: fields(section, 0) for name, section in sections.items() if section is not None}
     config["checkpoint"] = _checkpoint(model.hf_text_config)
     vllm, template = sys.modules["vllm"], getattr(tokenizer_of(own), "chat_template", None)
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in ("vllm", "transformers", "torch")}
-    defaults = {**parameters(vllm.PoolingParams()), **parameters(vllm.SamplingParams())}
+    defaults = {**fields(vllm.PoolingParams()), **fields(vllm.SamplingParams())}
+    generation = plain(getattr(model, "try_get_generation_config", dict)())
     return {
         "versions": {name: each and str(each) for name, each in versions.items()},
-        "written_for": os.environ.get("ALIASING_WRITTEN_FOR", ""),
-        "config": config,
-        "default_parameters": defaults,
-        "generation_config": plain(getattr(model, "try_get_generation_config", dict)()),
-        "chat_template": template and digest(template),
+        **privacy.of_engine({"config": config, "default_parameters": defaults, "generation_config": generation}),
+        "chat_template": template and privacy.digest(template),
     }
-
-
-def _is_real(whole: Any, section: str) -> bool:
-    """Not an old name that aliasing serves."""
-    return f"{section}_config" in vars(whole) or section == "pooler"
 
 
 def _checkpoint(config: Any) -> dict[str, Any]:
@@ -107,13 +82,9 @@ def tokenizer_of(own: Any) -> Any:
     return vars(held).get("tokenizer", held) if type(held).__name__.endswith("Group") else held
 
 
-def digest(value: Any) -> str:
-    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).hexdigest()
-
-
 def number(value: float) -> float | None:
     """None for NaN."""
-    return None if math.isnan(value) else round(max(_LOWEST, min(value, -_LOWEST)), 6)
+    return None if math.isnan(value) else round(max(LOWEST, min(value, -LOWEST)), 6)
 
 
 def pooled(data: Any) -> dict[str, Any]:

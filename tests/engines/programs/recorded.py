@@ -1,34 +1,23 @@
 """Programs to be recorded, each in a fork with a file of its own beside that of ``aliasing record``."""
 
 import asyncio
-import functools
 import json
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 import checkpoints
 from forks import report
 from generations import PROMPT, SMALL, SMOL
+from recordings import cases, recorded
 from serving import server
 from vllm import LLM, AsyncEngineArgs, AsyncLLMEngine, SamplingParams
 
-from aliasing.tools.recording import file
-
 QUESTIONS = ["The capital of France?", "Name three colours.", "What is 2 + 2?"]
 CHATS = [[{"role": "user", "content": each}] for each in QUESTIONS]
+KEY = "secret-0123456789"
 GREEDY = {"temperature": 0, "max_tokens": 10}
-
-
-def recorded(function):
-    @functools.wraps(function)
-    def case():
-        path = str(Path(os.environ["ALIASING_RECORD"]).with_name(function.__name__))
-        file.create(path, 100, is_greedy=function.__name__.endswith("made_greedy"))
-        os.environ["ALIASING_RECORD"] = path
-        return function()
-
-    return case
 
 
 def tiny(params=None, defaults=None, config=None, **options):
@@ -74,8 +63,8 @@ def streamed():
 def served():
     import openai
 
-    with server("--api-key", "secret-0123456789") as (address, _):
-        client = openai.OpenAI(base_url=f"{address}/v1", api_key="secret-0123456789")
+    with server("--api-key", KEY) as (address, _):
+        client = openai.OpenAI(base_url=f"{address}/v1", api_key=KEY)
         return [
             client.chat.completions.create(model="m", messages=each, **GREEDY).choices[0].logprobs for each in CHATS
         ]
@@ -129,10 +118,57 @@ def sampled():
     return tiny({"temperature": 1.0, "max_tokens": 10})
 
 
-@recorded
+@recorded(greedy=True)
 def made_greedy():
-    return tiny({"temperature": 1.0, "max_tokens": 10, "n": 2, "top_k": 50})
+    return tiny({"temperature": 1.0, "max_tokens": 10, "top_k": 50})
+
+
+@recorded(greedy=True)
+def several_made_greedy():
+    try:
+        tiny({"temperature": 1.0, "n": 2})
+    except ValueError as error:
+        return str(error)
+
+
+@recorded
+def keys():
+    link = f"https://user:{KEY}@example.invalid/?sig={KEY}"
+    overrides = {"endpoint": link, "note": KEY, "service": {"headers": [KEY]}}
+    params = {**GREEDY, "extra_args": {"callback": link, "user": KEY}, "stop": [KEY]}
+    return tiny(params, {"source": link}, hf_overrides=overrides, served_model_name=KEY)
+
+
+@recorded
+def images():
+    """One prompt with two images. Returns their checksums."""
+    from PIL import Image
+    from transformers import AutoTokenizer
+
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+    folder, tokenizer = Path(tempfile.mkdtemp()), AutoTokenizer.from_pretrained(SMOL)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
+    tokenizer.save_pretrained(folder)
+    layers = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 1}
+    text = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "vocab_size": len(tokenizer), **layers}
+    vision = {"model_type": "clip_vision_model", "image_size": 28, "patch_size": 14, **layers}
+    llava = {"architectures": ["LlavaForConditionalGeneration"], "model_type": "llava", "image_token_index": 49152}
+    sizes = {"size": {"shortest_edge": 28}, "crop_size": {"height": 28, "width": 28}}
+    for name, content in {
+        "config": {**llava, "text_config": text, "vision_config": vision},
+        "preprocessor_config": {"image_processor_type": "CLIPImageProcessor", **sizes},
+        "processor_config": {
+            "patch_size": 14,
+            "num_additional_image_tokens": 1,
+            "vision_feature_select_strategy": "default",
+        },
+    }.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    pictures = [Image.new("RGB", (28, 28), colour) for colour in ("red", "blue", "red")]
+    prompts = [{"prompt": "<image> What?", "multi_modal_data": {"image": each}} for each in pictures]
+    LLM(str(folder), load_format="dummy", **SMALL).generate(prompts, SamplingParams(temperature=0, max_tokens=1))
+    return [[zlib.crc32(each.tobytes())] for each in pictures]
 
 
 if __name__ == "__main__":
-    report(*(each for each in list(globals().values()) if hasattr(each, "__wrapped__") and each.__module__ == __name__))
+    report(*cases(globals()))
