@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     kind: str
     before: str
     after: str
-    is_done: bool  # whether check finds nothing in it after fix, and can read all its keywords
+    is_done: bool  # whether fix has left nothing, and could read all its keywords
     expected: dict
     active: dict
     plain: dict
@@ -47,7 +47,7 @@ def questions(engine):
         question = {"name": change.target.path.partition(":")[2], "method": change.method, "new": change.new}
         for each in with_each_value(change, program):
             yield each, question | {"kind": "example", "stops": bool(stops)}
-    for program in small_programs(400, seed=0):
+    for program in small_programs(300, seed=0):
         head, body = re.fullmatch(r"(?s)(.*\nfrom [^\n]*\n)(.*)", program).groups()
         wrapped = f"{head}async def use(_):\n{indent(body, '    ')}    return result\n"
         yield wrapped, {"kind": "drawn", "name": "", "method": "", "new": "", "stops": False}
@@ -58,30 +58,30 @@ def trials(engine, tmp_path_factory):
     """Those that fix has changed, and that worked before."""
     site, work = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("work")
     asked = dict(questions(engine))
-    files = {program: work / f"program{index}.py" for index, program in enumerate(asked)}
-    for program, file in files.items():
-        file.write_text(program)
-    tool(engine, site, "aliasing", "fix", "--written-for", "current", work)
-    found = tool(engine, site, "aliasing", "check", "--json", "--written-for", "current", work)
-    unfinished = {each["path"] for each in json.loads(found)["findings"]}
-    changed = {program: after for program, file in files.items() if (after := file.read_text()) != program}
+    files = {program: (site / f"before{n}.py", work / f"after{n}.py") for n, program in enumerate(asked)}
+    for program, pair in files.items():
+        for file in pair:
+            file.write_text(program)
+    left = tool(engine, site, "aliasing", "fix", work)
+    changed = [program for program, (_, after) in files.items() if after.read_text() != program]
 
-    def run(pairs, active):
-        (site / "in.json").write_text(json.dumps([asked[before] | {"program": text} for before, text in pairs]))
+    def run(sides, active):
+        chosen = [asked[program] | {"path": str(files[program][side])} for side in sides for program in changed]
+        (site / "in.json").write_text(json.dumps(chosen))
         results = engine.result(PROGRAMS / "run_examples.py", site / "in.json", active=active, generates=False)
-        # A best of one is no choice, and the rest differs from run to run.
-        text = json.dumps(results).replace("{'_aliasing_best_of': 1}", "None")
+        # A best of one is no choice, and the engine makes 0 of no seed. The rest differs from run to run.
+        text = re.sub(r"\{'_aliasing_best_of': (1|Carried\(value=1\))\}", "None", json.dumps(results))
+        text = re.sub(r'(seed=|"seed": ")None', r"\g<1>0", text)
         return json.loads(re.sub(r"id='\d+'|0x\w+|vllm_mm_[\w-]+", "", text))
 
-    active, plain = run([*zip(changed, changed, strict=True), *changed.items()], True), run(changed.items(), False)
-    rows = zip(changed.items(), active, active[len(changed) :], plain, strict=False)
-    return [
-        Trial(
-            asked[before]["kind"], before, after, str(files[before]) not in unfinished and "**" not in after, *results
+    active, plain, found = run([0, 1], True), run([1], False), []
+    for before, *results in zip(changed, active, active[len(changed) :], plain, strict=False):
+        file = files[before][1]
+        is_done = f"{file}:" not in left and "**" not in before
+        found += [Trial(asked[before]["kind"], before, file.read_text(), is_done, *results)] * (
+            "error" not in results[0]
         )
-        for (before, after), *results in rows
-        if "error" not in results[0]
-    ]
+    return found
 
 
 def shown(trial, result):

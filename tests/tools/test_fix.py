@@ -26,7 +26,6 @@ NEW = "from vllm.lora.lora_model import LoRAModel\n"
         "from vllm.lora import models\nprint(dir(models))\n",
         "try:\n    import vllm\nexcept ImportError:\n    vllm = None\nvllm.lora.models.LoRAModel\n",
         "import vllm\n(vllm.lora  # why\n .models.LoRAModel)\n",
-        "from vllm.utils import async_tensor_h2d, cdiv\nasync_tensor_h2d(data, dtype, **more)\n",
         "from vllm.model_executor.layers.fused_moe import FusedMoE\nFusedMoE(8, 2, 64, 128)\n",
         "from vllm.attention import selector\nselector.get_attn_backend(1, 2, 3, 4)\n",
         "from vllm.attention.selector import *\nget_attn_backend(1, 2, 3, 4)\n",
@@ -92,6 +91,14 @@ def test_what_cannot_be_shown_equal_is_left_with_the_reason(commands, code, reas
 )
 def test_what_is_equal_is_rewritten(commands, before, after):
     assert commands.fixed(HEAD + before) == HEAD + after
+
+
+def test_the_names_that_date_a_script_stay_while_a_call_needs_its_date(commands, monkeypatch):
+    code = "from vllm.utils import async_tensor_h2d\nasync_tensor_h2d(data, dtype, *more)\n"
+    assert commands.fixed(code) == code
+    assert "set ALIASING_WRITTEN_FOR" in commands.run("fix", "code.py").out
+    monkeypatch.setenv("ALIASING_WRITTEN_FOR", "0.10.2")
+    assert commands.fixed(code) == code.replace("utils", "utils.torch_utils")
 
 
 def test_a_subclass_keeps_its_own_field(commands):

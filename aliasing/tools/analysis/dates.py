@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Iterable
+from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +33,7 @@ class Dates:
         source = "--written-for or pyproject.toml says so"
         self._given = Age(given, source) if given == CURRENT else Age(given or "", source, given or "", is_firm=True)
         self._dater = Dater(lambda library: resolver if library == "vllm" else transformers.resolver_for(resolver))
+        self._catalog = resolver.catalog
         self._top_of = functools.cache(_top_of)
 
     def of(self, file: str) -> Date:
@@ -44,6 +47,14 @@ class Dates:
             dated = self._dater.date(top.name if top else "__main__", os.path.abspath(path))
             self.found[path] = Date(path, _settled(dated.vllm, top), dated.transformers)
         return self.found[path]
+
+    def would_be_as_old(self, contents: Iterable[bytes], releases: Iterable[str]) -> bool:
+        """Whether the code of one of these files alone would date it to each of these releases of vLLM, or earlier."""
+        needed = [self._catalog.rank(each) for each in releases if self._catalog.knows(each)]
+        found = (self._dater.date_source("__main__", decode_source(each)).vllm.release for each in contents)
+        return not needed or any(
+            self._catalog.knows(each) and self._catalog.rank(each) <= min(needed) for each in found
+        )
 
 
 def _settled(age: Age, package: Path | None) -> Age:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aliasing.source.files import Unreadable, is_notebook, python_source
 from aliasing.tools.analysis import reports
 from aliasing.tools.analysis.analyse import Analysis, finding_at
-from aliasing.tools.analysis.dates import Date
+from aliasing.tools.analysis.dates import Date, Dates
 from aliasing.tools.analysis.files import Selection
 from aliasing.tools.analysis.findings import Finding, Unread
 from aliasing.tools.commands.settings import Settings, settle
@@ -21,7 +21,10 @@ from aliasing.tools.rewriting.destinations import Destinations
 from aliasing.tools.rewriting.text import Text, write_over
 
 _NOT_EDITED = "the file was not edited: fix writes only to Python files that it may change"
-_DATES_THE_CODE = "it shows the code's release, on which a call that is left depends; name that with --written-for"
+_DATES_THE_CODE = (
+    "aliasing tells the code's release by it, and a use that is left needs that release. "
+    "Port that use, or set ALIASING_WRITTEN_FOR for fix and at run time"
+)
 
 
 class _Edit(NamedTuple):
@@ -30,7 +33,7 @@ class _Edit(NamedTuple):
     after: bytes
     settled: list[Finding]
     date: Date
-    needs_date: bool  # whether a call is left whose meaning depends on the code's release
+    needed: set[str]  # the latest release that the code may be dated to, for each use that is left
 
 
 def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, written_for: str | None = None) -> int:
@@ -41,8 +44,7 @@ def fix(paths: list[str], exclude: list[str], vllm: str | None, diff: bool, writ
     reasons: dict[Finding, str] = {}
     unwritten: list[Unread] = []
     edits = list(_edits(analysis, reasons, unwritten))
-    # Code that only its old forms date would pass for current once they are gone, and such a call change its meaning.
-    held = {each.date for each in edits if each.needs_date and not each.date.vllm.is_firm}
+    held = _losing_their_date(edits, analysis.dates)
     done: list[_Edit] = []
     for edit in (each for each in edits if each.after != each.before):
         if edit.date in held:
@@ -97,7 +99,22 @@ def _edits(analysis: Analysis, reasons: dict[Finding, str], unwritten: list[Unre
         found = {finding_at(walker.source, *use[:3]): use for use in walker.uses}
         settled = [finding for finding, use in found.items() if use.node in plan.settled]
         reasons.update((finding, plan.reason(use)) for finding, use in found.items() if use.node not in plan.settled)
-        yield _Edit(path, text.original, after, settled, analysis.dates.of(path), plan.needs_date())
+        date = analysis.dates.of(path)
+        yield _Edit(path, text.original, after, settled, date, plan.releases_needed(date.vllm.release))
+
+
+def _losing_their_date(edits: list[_Edit], dates: Dates) -> set[Date]:
+    """The packages and scripts that only their old forms date, and that would seem too new for what is left."""
+    groups: dict[Date, list[_Edit]] = {}
+    for edit in edits:
+        if edit.date.vllm.release and not edit.date.vllm.is_firm and not dates.is_given:
+            groups.setdefault(edit.date, []).append(edit)
+    return {
+        date
+        for date, own in groups.items()
+        if any(each.after != each.before for each in own)
+        and not dates.would_be_as_old([each.after for each in own], {one for each in own for one in each.needed})
+    }
 
 
 def _apply(edit: _Edit, paths: list[str], diff: bool) -> None:

@@ -12,7 +12,7 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from aliasing.catalog.periods import Place
-from aliasing.source.scopes import Import, bound_name
+from aliasing.source.scopes import Function, Import, bound_name
 from aliasing.tools.analysis.library import is_vllm
 from aliasing.tools.analysis.name_uses import Chain, Imported
 from aliasing.tools.analysis.traversal import Context, Use
@@ -94,10 +94,21 @@ class Plan:
         for statement in dict.fromkeys(self._statements[alias] for alias in [*self._replaced, *self._added]):
             statements.rewrite(self._text, statement, list(self._entries(statement)))
 
-    def needs_date(self) -> bool:
-        """Whether a call is left that aliasing adapts only for code whose release it knows."""
-        left = (each for call in self._walker.calls.values() for each in call.found if each.node not in self.settled)
-        return any(each.change and (each.change.is_exact or each.change.form == "result") for each in left)
+    def releases_needed(self, own: str) -> set[str]:
+        """For each call, member or override that is left: the latest release for whose code aliasing adapts it.
+
+        ``own`` is the code's release. Old positions, defaults and results are those of that very release.
+        """
+        changes = {each.node: each.change for call in self._walker.calls.values() for each in call.found}
+        needed = set()
+        for use in self._walker.uses:
+            if use.node not in self.settled and not use.outcome.fails and not use.guarded:
+                change = changes.get(use.node) or use.change
+                if change and (change.is_exact or change.form == "result"):
+                    needed.add(own)
+                elif use.outcome.last and (change or isinstance(use.node, Function)):
+                    needed.add(use.outcome.last)
+        return needed
 
     def reason(self, use: Use) -> str:
         """Why a use that is not settled stays as it is."""

@@ -82,8 +82,10 @@ async def finish(call):
 
 def run(example):
     scope = {"__name__": "legacy_example"}  # One of vLLM's requirements installs an "example".
+    if path := example.get("path"):  # It is then a module of its own, and is dated by its own code.
+        scope = {"__name__": Path(path).stem, "__file__": path}
     try:
-        exec(example["program"], scope)
+        exec(compile(Path(path).read_text(), path, "exec") if path else example["program"], scope)
         target = scope.get(example["name"])
         it = blank(target, example["new"])
         if example["stops"] and (function := function_of(target, example["method"])):
