@@ -41,6 +41,8 @@ def replacement(step: Step, node: ast.expr, given: Arguments, callee: Callee) ->
 def _converted(change: Change, value: Any, given: Arguments) -> Arguments:
     if change.action == "drop":
         return {}
+    if change.action == "refuse" and isinstance(value, Unknown):
+        raise Left(NOT_LITERAL)
     convert = change.written or (None if change.adapter else change.convert)
     if change.action != "translate" or (change.adapter and not convert):
         raise Left(NEEDS_CODE)

@@ -99,15 +99,17 @@ class Plan:
 
         ``own`` is the code's release. Old positions, defaults and results are those of that very release.
         """
-        changes = {each.node: each.change for call in self._walker.calls.values() for each in call.found}
-        needed = set()
+        found = [each for call in self._walker.calls.values() for each in call.found if each.node not in self.settled]
+        needed = {own for each in found if each.change and (each.change.is_exact or each.change.form == "result")}
+        in_calls = {each.node for each in found}
         for use in self._walker.uses:
-            if use.node not in self.settled and not use.outcome.fails and not use.guarded:
-                change = changes.get(use.node) or use.change
-                if change and (change.is_exact or change.form == "result"):
-                    needed.add(own)
-                elif use.outcome.last and (change or isinstance(use.node, Function)):
-                    needed.add(use.outcome.last)
+            is_adapted = use.node not in self.settled and not use.outcome.fails and not use.guarded
+            if (
+                is_adapted
+                and use.outcome.last
+                and (use.node in in_calls or use.change or isinstance(use.node, Function))
+            ):
+                needed.add(use.outcome.last)
         return needed
 
     def reason(self, use: Use) -> str:
