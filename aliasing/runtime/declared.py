@@ -52,7 +52,9 @@ def watch(target: Target, resolver: Resolver | None, found: Found, edits: Edits)
     }
     lost = {name: last for name, last in (_lost_members(found) | lost).items() if not hasattr(found.value, name)}
     has_fields = is_record and "" in (target.entries or ())
-    if lost:
+    if hasattr(found.value, "__struct_fields__") and not structs.is_adaptable(found.value):
+        add_members(target, resolver, found, edits)  # Only a subclass of a Struct can pass an assignment on.
+    elif lost:
         members.watch_for(found.value, lost, target.library, edits, has_fields=has_fields)
 
 

@@ -1,9 +1,20 @@
 """Reports each function in cases/ as a test of its own."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.engines.cases import all_cases
 from tests.support.engine import PROGRAMS
+
+#: Why each legacy case fails without aliasing, by case and engine.
+CONTROLS = {
+    (name, engine): reason
+    for line in Path(__file__).with_name("controls.tsv").read_text().splitlines()
+    if not line.startswith("#")
+    for name, engines, reason in [line.split("\t")]
+    for engine in engines.split()
+}
 
 
 @pytest.fixture(scope="session")
@@ -41,4 +52,9 @@ def test_case(engine, case, outcome):
         pytest.fail(error, pytrace=False)
     if case.without_aliasing:
         error = outcome(engine, case, "plain")
-        assert ("fails" if error else "passes") == case.without_aliasing, f"without aliasing:\n{error}"
+        expected = CONTROLS.get((case.name, engine.name)) if case.without_aliasing == "fails" else ""
+        assert error.partition("\n")[0] == expected, f"without aliasing:\n{error}"
+
+
+def test_each_legacy_case_has_a_control_and_no_other():
+    assert set(CONTROLS) == {(case.name, case.engine) for case in all_cases() if case.without_aliasing == "fails"}

@@ -400,10 +400,8 @@ def activation_after_the_import():
     assert EngineArgs(model=".", task="embed").runner == "pooling" and vllm.envs.VLLM_USE_V1
     records = [each for each in aliasing.report().patches if each.module == "vllm.sampling_params"]
     reasons = [each.reason for each in records if each.state == "failed"]
-    assert (
-        records
-        and ["guided_decoding" in each and "imported before aliasing" in each for each in reasons] == [True] * late
-    )
+    assert records and len(reasons) == late
+    assert all("guided_decoding" in each and "imported before aliasing" in each for each in reasons)
     if late:
         with raises(TypeError, "guided_decoding"):
             SamplingParams(guided_decoding=None)

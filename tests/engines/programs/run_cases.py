@@ -4,6 +4,7 @@ Importing vLLM takes most of the time, so it is done once for each of the two, a
 """
 
 import os
+import re
 import signal
 import sys
 import traceback
@@ -27,12 +28,23 @@ def in_fork(function, *arguments):
     return pid
 
 
+def reason_of(error):
+    """One line that is the same on any machine. An assertion is known by its source, and any other error by its text."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    is_assertion = type(error) is AssertionError and not str(error).startswith("expected ")
+    text = (frame.line or f"line {frame.lineno} of a string") if is_assertion else str(error)
+    if is_assertion and frame.name == "raises":  # The error was of the right kind, and had another message.
+        text = str(error)
+    text = re.sub(r" \(/.*|/\S+|0x\w+", "", " ".join(text.split()))
+    return f"{type(error).__name__}: {text[:100]}".strip()
+
+
 def run_case(case, path):
     signal.alarm(300)
     try:
         case.function()
-    except BaseException:  # noqa: BLE001  It is the case's result.
-        path.write_text(traceback.format_exc())
+    except BaseException as error:  # noqa: BLE001  It is the case's result.
+        path.write_text(f"{reason_of(error)}\n{traceback.format_exc()}")
         os._exit(1)
     path.write_text("")
 

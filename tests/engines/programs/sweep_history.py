@@ -1,7 +1,8 @@
-"""Usage: sweep_history.py   Tries each change in the history of vLLM's public API, as old code would meet it.
+"""Usage: sweep_history.py active|plain OUT   Tries each change in the history of vLLM's public API, as old code would.
 
-The changes are read from the history itself, and not from the index or the rules that the guards go by. A call is run
-as far as vLLM's own function, and judged by the arguments that arrive there.
+The changes are read from the history itself, and not from the index or the rules that the run time goes by. A call is
+run as far as vLLM's own function, and judged by the arguments that arrive there. OUT gets each change's outcome, the
+message of its error, and the stated limit that covers it.
 """
 
 import contextlib
@@ -9,27 +10,27 @@ import importlib
 import inspect
 import json
 import os
+import re
 import sys
+import tempfile
+import traceback
 import warnings
 from collections import defaultdict
+from pathlib import Path
 
-import vllm.platforms
-from aliasing.guards.members import definer, is_record
-from aliasing.runtime.written_for import ORIGINS
-
+import aliasing
 from aliasing import LegacyWarning, libraries
 from aliasing.catalog.changed import PROBED, entries
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.libraries import resolvers
 from aliasing.libraries.vllm.defaults import LEFT_TO_THE_ENGINE, is_configuration
+from aliasing.patching.members import definer, is_record
 from aliasing.plan.derived import literal
 from aliasing.runtime import notices
-from aliasing.runtime.session import SESSION
+from aliasing.runtime.packages import PACKAGES
 
-vllm.platforms.current_platform.device_type = vllm.platforms.current_platform.device_type or "cpu"
-vllm.platforms.Platform.device_type = "cpu"
-HISTORY = History(resolvers.for_release(SESSION.resolver().position.release))
+HISTORY = History(resolvers.for_release(resolvers.installed().position.release))
 RELEASES = [each.version for each in HISTORY.resolver.catalog.releases]
 
 DECLARED = {
@@ -37,6 +38,9 @@ DECLARED = {
     for each in libraries.all_changes()
     if each.target.patch and each.form in ("attribute", "keyword") and not each.method
 }
+
+#: Those of the change that is being tried.
+ERRORS = []
 
 CLIENT = """
 import vllm
@@ -70,9 +74,10 @@ def package(release):
 
 def client(release, words):
     """Code of that release which mentions these words, and the warnings that it gets for that."""
-    module = sys.modules[package(release)] = type(sys)(package(release))
+    Path(sys.path[0], f"{package(release)}.py").write_text(f"{CLIENT}\nwords = {' '.join(words)!r}")
+    importlib.invalidate_caches()
     with watched() as said:
-        exec(f"{CLIENT}\nwords = {' '.join(words)!r}", vars(module))
+        module = importlib.import_module(package(release))
     return module, " ".join(str(each.message) for each in said)
 
 
@@ -166,6 +171,7 @@ def attempt(action, *arguments, stop_at=None):
         except Reached as reached:
             found = reached.args[0]
         except Exception as error:  # noqa: BLE001  It is the result.
+            ERRORS.append(error)
             return "raises", error
         finally:
             sys.settrace(None)
@@ -186,8 +192,6 @@ def call(user, thing, method, args, kwargs):
             if issubclass(thing, tuple)
             else thing.__init__
         )
-    for each in (inner, vars(type(thing)).get("__call__")):  # A guard warns only of the first call of a shape.
-        getattr(getattr(each, "_aliasing_guard", None), "_decided", {}).clear()
     code = getattr(inspect.unwrap(inner), "__code__", None)
     outcome, given = attempt(user.call, function, [blank(thing), *args] if is_unbound else args, kwargs, stop_at=code)
     if isinstance(given, dict):
@@ -222,7 +226,7 @@ def try_call(user, place, thing, kind, method, name, last):
     if kind == "default":
         return "adapted" * (literal(then.defaults[name]) == (given.get(name, Value()),))
     return "adapted" * any(
-        "result" in label for origin in ORIGINS.seen() for label in origin.restored if (method or place.name) in label
+        "result" in label for each in PACKAGES.clients() for label in each.restored if (method or place.name) in label
     )
 
 
@@ -237,11 +241,9 @@ def try_override(user, place, thing, kind, method, last):
     if outcome:
         return outcome
     if kind == "override":
-        return (
-            "adapted"
-            if sum(callable(each) and inspect.unwrap(each) is own for each in vars(cls).values()) > 1
-            else "raises" * ("__new__" in vars(cls))
-        )
+        if sum(callable(each) and inspect.unwrap(each) is own for each in vars(cls).values()) > 1:
+            return "adapted"
+        return attempt(cls.__new__, cls)[0] if "__new__" in vars(cls) else ""
     # As vLLM would call it: with all that it has today, and the new ones at their defaults.
     defaults = {each.name: each.default for each in inspect.signature(getattr(thing, method)).parameters.values()}
     kwargs = {each: Value() if each in (*then.names, *now.required) else defaults.get(each) for each in now.names}
@@ -264,8 +266,7 @@ def try_change(user, place, thing, kind, method, name, last):
     if is_out_of_reach or (isinstance(thing, type) and (it := blank(thing)) is None):
         return "cannot be tried here"
     if kind == "member":
-        outcome, error = attempt(user.read, it, method)
-        return outcome * ("last in" in str(error) or notices.uses() != ()) if outcome else "adapted"
+        return attempt(user.read, it, method)[0] or "adapted"
     if kind == "field":
         outcome, _ = attempt(user.assign, it, method, Value())
         return outcome or "adapted" * bool(notices.uses())
@@ -310,26 +311,55 @@ def reason_for_leaving(place, thing, kind, method, name, last):
     return None
 
 
-if __name__ == "__main__":
-    os.environ["ALIASING_WRITTEN_FOR"] = ",".join(f"{package(each)}={each}" for each in RELEASES)
-    sys.unraisablehook = lambda blank_objects_del: None
-    tally, by_release, thing_place = defaultdict(list), defaultdict(list), {}
+def names_of(place, kind, method, name, last):
+    """An error names the change if it has one of these."""
+    if kind == "parameters":
+        return set(HISTORY.signature(place, method).names) - set(HISTORY.signature(place, method, last).names)
+    return {name or method or place.name}
+
+
+def judged(error, names):
+    """An error shows something only if it names the change. It is ours if aliasing's own code has raised it."""
+    if not any(re.search(rf"\b{each}\b", str(error)) for each in names):
+        return "fails for another reason"
+    is_ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(os.path.dirname(aliasing.__file__))
+    return "raises ours" if is_ours else "raises"
+
+
+def sweep():
+    results, by_release = {}, defaultdict(list)
     for place, thing in list(definitions()):
         for change in changes_of(place):
-            (by_release[change[3]] if thing is not None else tally[f"{change[0]}: cannot be tried here"]).append(
-                (place, thing, *change)
-            )
+            results[" ".join((str(place), *change))] = "cannot be tried here", "", None
+            by_release[change[3]] += [(place, *change)] * (thing is not None)
     for release, trials in by_release.items():
-        user, said = client(release, {word for place, _, *change in trials for word in (place.name, *change[1:3])})
-        for place, _, kind, method, name, last in trials:
+        user, said = client(release, {word for place, *change in trials for word in (place.name, *change[1:3])})
+        for place, *change in trials:
+            kind, method, _, _ = change
             thing = vars(sys.modules[place.module])[place.name]
             thing_place[thing] = place
-            outcome = try_change(user, place, thing, kind, method, name, last)
+            ERRORS.clear()
+            outcome = try_change(user, place, thing, *change)
             outcome = outcome or "warns" * (f"{place.name}{'.' * bool(method)}{method}" in said and kind != "keyword")
-            outcome = outcome or reason_for_leaving(place, thing, kind, method, name, last) or "SILENT"
-            tally[f"{kind}: {outcome}"].append(f"{place} {method} {name} {last}")
-    print(
-        "\nRESULT", json.dumps({key: found if "SILENT" in key else len(found) for key, found in sorted(tally.items())})
-    )
-    sys.stdout.flush()
+            message = str(ERRORS[-1]) if outcome == "raises" else ""
+            outcome = judged(ERRORS[-1], names_of(place, *change)) if outcome == "raises" else outcome
+            limit = None if outcome else reason_for_leaving(place, thing, *change)
+            results[" ".join((str(place), *change))] = outcome, message, limit
+    return results
+
+
+if __name__ == "__main__":
+    mode, out = sys.argv[1:]
+    os.environ["ALIASING_WRITTEN_FOR"] = ",".join(f"{package(each)}={each}" for each in RELEASES)
+    if mode == "plain":
+        aliasing.uninstall()
+    import vllm.platforms
+
+    vllm.platforms.current_platform.device_type = vllm.platforms.current_platform.device_type or "cpu"
+    vllm.platforms.Platform.device_type = "cpu"
+    sys.unraisablehook = lambda blank_objects_del: None
+    thing_place = {}
+    with tempfile.TemporaryDirectory() as folder:
+        sys.path.insert(0, folder)
+        Path(out).write_text(json.dumps(sweep()))
     os._exit(0)

@@ -1,0 +1,27 @@
+"""A current program does the same with aliasing as without it, and docs/footprint.md lists all that it is given."""
+
+import re
+
+import pytest
+
+from tests.support.engine import EAGER, PROGRAMS
+from tests.support.sandbox import ROOT
+
+
+@pytest.mark.engine("new")
+def test_a_current_program_is_left_alone(engine):
+    def run(**options):
+        return engine.result(PROGRAMS / "current_program.py", **options, **EAGER)
+
+    plain, current, undated = run(active=False), run(ALIASING_WRITTEN_FOR="current"), run()
+    assert {status for status, _ in plain["server"]} == {200, 400, 404}
+    assert not any(plain["probes"][0] + plain["probes"][1]) and plain["edits"] == plain["modules"] == []
+    assert current == plain
+
+    # A script that shows no date may be old, so a probe for an old name finds it. Nothing else differs.
+    for part in ("generation", "server", "transformers"):
+        assert undated[part] == plain[part]
+    page = (ROOT / "docs" / "footprint.md").read_text()
+    rows = re.findall(r"(?m)^\| (`.*?) \|", page)
+    assert undated["edits"] == sorted(name for row in rows for name in re.findall(r"`([^`]+)`", row))
+    assert len(undated["edits"]) <= 80
