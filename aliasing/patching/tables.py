@@ -13,6 +13,10 @@ class Table(dict[str, Any]):
     #: Each is given the object that the table is read from, or None for the class.
     additions: tuple[Callable[[Any], dict[str, Any]], ...] = ()
 
+    def __init__(self, plain: dict[str, Any]) -> None:
+        super().__init__(plain)
+        self._plain = plain  # msgspec takes no subclass of dict.
+
     @classmethod
     def of(cls, owner: type, name: str, more: Callable[[Any], dict[str, Any]]) -> Table:
         own = vars(owner)[name]
@@ -22,10 +26,10 @@ class Table(dict[str, Any]):
 
     def __get__(self, instance: Any, owner: type) -> dict[str, Any]:
         added = {name: entry for more in self.additions for name, entry in more(instance).items()}
-        return {**self, **added} if added else self
+        return {**self._plain, **added} if added else self._plain
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+        return dict, (self._plain,)
 
 
 def fields_like(defaults: dict[str, Any]) -> dict[str, Any]:

@@ -78,7 +78,8 @@ class Activation:
         for name, module in sys.modules.copy().items():
             if "." not in name and name != SCRIPT and type(module) is ModuleType and module.__spec__:
                 PACKAGES.meet_module(module.__spec__)
-        PACKAGES.of(getattr(sys.modules.get(SCRIPT), "__dict__", {"__name__": "site"}))
+        if SCRIPT in sys.modules and sys.argv[:1] != ["-m"]:  # With -m, it is empty until the module has been found.
+            PACKAGES.of(vars(sys.modules[SCRIPT]))
         callers.meet_all_on_the_stack()
 
     def _met(self, package: Package) -> None:

@@ -59,10 +59,10 @@ def _asking(library: str, *, through_library: bool, past_wrappers: bool) -> Pack
     wrapper = None  # the innermost client that has only passed the call on
     while frame is not None:
         package = PACKAGES.of(frame.f_globals)
-        if package is COMPILER:
-            frame = _TracedFrame.innermost()
+        if package is COMPILER and (traced := _TracedFrame.innermost()):
+            frame = traced
             continue
-        if package is None or frame.f_code.co_name in _ACCESSORS:
+        if package is None or package is COMPILER or frame.f_code.co_name in _ACCESSORS:
             pass
         elif package.is_client:
             if not (past_wrappers and _passes_on(frame)):
@@ -201,8 +201,11 @@ class _TracedFrame:
         self._translator, self.f_globals, self.f_code = translator, translator.f_globals, translator.f_code
 
     @classmethod
-    def innermost(cls) -> _TracedFrame:
-        return cls(sys.modules["torch._dynamo.symbolic_convert"].InstructionTranslator.current_tx().output.current_tx)
+    def innermost(cls) -> _TracedFrame | None:
+        """None unless it is tracing in this thread. Its modules also run as they are imported."""
+        state = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
+        translator = getattr(state, "current_tx", None)
+        return cls(translator.output.current_tx) if translator else None
 
     @property
     def f_back(self) -> _TracedFrame | None:

@@ -9,7 +9,15 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import FunctionType
 
 from aliasing.hook import CHECKPOINT_CODE
-from aliasing.plan.releases import LAST_TRANSFORMERS_4, LAST_VLLM_ON_4, LIBRARIES, TRANSFORMERS, VLLM, release_key
+from aliasing.plan.releases import (
+    LAST_TRANSFORMERS_4,
+    LAST_TRANSFORMERS_FIXED,
+    LAST_VLLM_ON_4,
+    LIBRARIES,
+    TRANSFORMERS,
+    VLLM,
+    release_key,
+)
 from aliasing.runtime.dating.ages import CURRENT, VARIABLE, Age, Dated
 from aliasing.runtime.setting_up import SETTING_UP
 
@@ -65,7 +73,9 @@ class Package:
 
     @property
     def needs_fixes(self) -> bool:
-        return any(map(self.release, LIBRARIES)) or (self.may_be_old and not all(map(self.is_current, LIBRARIES)))
+        if self.release(VLLM) or self.predates(LAST_TRANSFORMERS_FIXED, TRANSFORMERS):
+            return True
+        return self.may_be_old and not all(self.ages[each].is_firm for each in LIBRARIES)
 
     def how_dated(self, library: str = VLLM) -> str:
         """For the error about a form that had gone by its release."""

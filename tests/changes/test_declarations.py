@@ -12,7 +12,7 @@ from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
 from aliasing.libraries import homes, resolvers
-from aliasing.plan.releases import LIBRARIES, release_key
+from aliasing.plan.releases import LAST_TRANSFORMERS_FIXED, LIBRARIES, release_key
 from aliasing.runtime import declared
 from scripts import change_table
 from scripts.survey.homes import format_homes
@@ -230,3 +230,8 @@ def test_they_need_no_engine():
         [sys.executable, "-c", f"{program}; print(len(libraries.all_changes()))"], capture_output=True
     )
     assert int(done.stdout) == len(libraries.all_changes())
+
+
+def test_no_fix_of_transformers_is_later_than_the_release_that_turns_them_on():
+    lasts = {each.last for each in libraries.all_changes("transformers")}
+    assert max(lasts, key=release_key) == LAST_TRANSFORMERS_FIXED

@@ -45,9 +45,8 @@ def transformers_age(own: Age, vllm: Age, evidence: Evidence, resolver: Resolver
     is_of_4 = own.release not in ("", CURRENT) and rank(own.release) <= last
     if is_of_4 or any(rank(each) > last for each in signs if each):
         return own
-    earliest = LAST_TRANSFORMERS_4 if vllm.is_firm else own.earliest
     source = f"{vllm.source}, and vLLM {vllm.release} ran on transformers 4"
-    return Age(LAST_TRANSFORMERS_4, source, earliest, vllm.is_firm)
+    return Age(LAST_TRANSFORMERS_4, source, own.earliest, vllm.is_firm)
 
 
 def _published_age(evidence: Evidence, resolver: Resolver) -> Age:

@@ -222,3 +222,13 @@ def adapters_hold_after_a_reload():
         assert cls(best_of=1).n == 1
     aliasing.uninstall()
     assert not hasattr(EngineArgs, "task")
+
+
+@current(*NEWEST)
+def msgspec_encodes_a_dataclass_that_shows_old_code_its_lost_fields():
+    import msgspec
+    from vllm.v1.engine.utils import EngineHandshakeMetadata
+
+    os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2"
+    message = EngineHandshakeMetadata(addresses=None, parallel_config={})
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(message)) == {"addresses": None, "parallel_config": {}}

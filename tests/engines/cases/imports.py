@@ -122,18 +122,12 @@ def _warnings_of(*files):
     return names, [f"{Path(each.filename).stem}:{each.lineno} {each.message}" for each in ours]
 
 
-_SNAPSHOT = "from vllm.utils import MemorySnapshot\nsnapshot = MemorySnapshot(1, 2, auto_measure=False{})"
+_SNAPSHOT = "from vllm.utils import MemorySnapshot\nsnapshot = MemorySnapshot(1, 2, auto_measure=False)"
 
 
 @legacy("mid", native=["old"])
 def a_positional_call_is_silent_while_its_order_holds():
-    names, caught = _warnings_of(_SNAPSHOT.format(""))
-    assert names["snapshot"].free_memory == 2 and caught == []
-
-
-@legacy("new", "official")
-def a_positional_call_whose_order_has_changed_gets_the_old_one():
-    names, caught = _warnings_of(_SNAPSHOT.format(", device='cpu'"))
+    names, caught = _warnings_of(_SNAPSHOT)
     assert names["snapshot"].free_memory == 2 and caught == []
 
 

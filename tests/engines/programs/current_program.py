@@ -16,7 +16,7 @@ os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # So that the edits of the e
 import serving
 import torch
 import transformers
-import vllm.entrypoints.cli.serve
+import vllm.entrypoints.cli.serve  # noqa: F401  So that the edits of the server are seen too.
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainingArguments
 from vllm import LLM, EngineArgs, SamplingParams
 from vllm.sampling_params import StructuredOutputsParams
@@ -61,7 +61,7 @@ def serve():
         {"model": "another"},
         {"structured_outputs": {"choice": ["yes", "no"]}},
     ]
-    with serving.server() as (address, _):
+    with serving.server(VLLM_ENABLE_V1_MULTIPROCESSING="1") as (address, _):
         replies = [post(address, "/v1/completions", prompt="Hi", **body) for body in completions]
         chats = [{}, {"tool_choice": "required"}, {"messages": [{"role": "developer", "content": "Be brief."}, *CHAT]}]
         return replies + [post(address, "/v1/chat/completions", **{"messages": CHAT} | body) for body in chats]

@@ -29,7 +29,7 @@ def in_fork(function, *arguments):
 
 
 def reason_of(error):
-    """One line that is the same on any machine. An assertion is known by its source, and any other error by its text."""
+    """One line that is the same on any machine: the source of an assertion, or the text of another error."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     is_assertion = type(error) is AssertionError and not str(error).startswith("expected ")
     text = (frame.line or f"line {frame.lineno} of a string") if is_assertion else str(error)

@@ -13,4 +13,6 @@ def __getattr__(name: str) -> Any:
 
     from aliasing.libraries.vllm.stand_ins import fused_moe
 
-    return fused_moe.FusedMoE if callers.direct().may_use(LAST_LAYER) else layer.FusedMoEFactory
+    # Code that is still undated has only probed for it, and takes a class for a sign of an old vLLM.
+    asker = callers.direct()
+    return fused_moe.FusedMoE if asker.release() and asker.may_use(LAST_LAYER) else layer.FusedMoEFactory
