@@ -58,6 +58,8 @@ class ImportHook:
         self.seen: set[str] = set()
         #: Whether another finder has loaded vLLM's modules ahead of us, so that the delegate must catch up.
         self.was_passed_over = False
+        #: How many modules of watched packages are running.
+        self.depth = 0
         self._front: object = self  # the first finder, when one of vLLM's modules last came to us
         self._asking: set[tuple[int, str]] = set()
         self.watch("vllm")
@@ -174,8 +176,13 @@ class _WatchedLoader:
             self._spec.loader = self._loader
         if getattr(module, "__loader__", None) is self:
             module.__loader__ = self._loader
+        is_watched = self._hook.watches(self._spec.name)
         try:
-            self._loader.exec_module(module)
+            self._hook.depth += is_watched
+            try:
+                self._loader.exec_module(module)
+            finally:
+                self._hook.depth -= is_watched
             if self._hook.delegate is not None:
                 # A lazy package, as transformers' are, has put another module in its place.
                 heir = sys.modules.get(self._spec.name)

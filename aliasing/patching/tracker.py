@@ -49,8 +49,8 @@ class Patch:
         #: Whether the user asked for it, so that its failure must stop the import.
         self.requested = requested
         self.excludable = excludable
-        #: Whether it is to go on waiting, though its module is there.
-        self.is_held: Callable[[], bool] = lambda: False
+        #: If it may have to go on waiting though its module is there: whether it has to now.
+        self.is_held: Callable[[], bool] | None = None
         #: Whether its module should exist, so that it has failed if that does not.
         self.is_expected = False
         self.state: State = "waiting"
@@ -100,7 +100,7 @@ class Tracker:
 
     def loaded(self, module: ModuleType) -> None:
         name = module.__name__
-        if name in self._by_home or self._deferred:
+        if name in self._by_home or [patch for patch in self._deferred if not patch.builtin or patch.is_held]:
             self._apply_for(module)
         for listener in list(LISTENERS.values()):
             listener(module)
@@ -149,7 +149,7 @@ class Tracker:
 
     def _apply_due(self, only_builtin: bool = False) -> None:
         for patch, homes in self._deferred.copy().items():
-            if self._must_wait(homes) or (only_builtin and not patch.builtin) or patch.is_held():
+            if self._must_wait(homes) or (only_builtin and not patch.builtin) or (patch.is_held and patch.is_held()):
                 continue
             # Whichever thread takes it out applies it. A lock held while a patch imports could deadlock.
             if self._deferred.pop(patch, None) is not None and patch.state == "waiting":

@@ -160,7 +160,8 @@ class Session:
             for name in sys.modules.keys() & MADE:
                 self._finder.serve_names(sys.modules[name], name)
         self.tracker.loaded(module)
-        callers.direct()  # Its importer may be a client that nothing has announced.
+        if HOOK.depth == 0:  # Its importer may be a client that nothing has announced.
+            callers.direct()
         if not sys.modules.keys() & self.tracker.awaited <= HOOK.seen:  # A finder ahead of ours has loaded one.
             HOOK.was_passed_over = True
             self.start()
