@@ -27,21 +27,22 @@ def tenfold_catalog(folder):
         title, *rows = file
     with open(os.path.join(folder, "losses.tsv"), "w") as file:
         file.writelines([title, *rows, *(row.replace("\t", f"_copy{n}\t") for row in rows for n in range(9))])
-    for name in ("releases.tsv", "homes.tsv", "changed.tsv"):
+    for name in ("releases.tsv", "homes.tsv", "changed.tsv", "days.tsv", "transformers"):
         os.symlink(os.path.join(DATA, name), os.path.join(folder, name))
     return folder
 
 
 def first_legacy_import(directory):
-    """With its target loaded, and none of aliasing. The medians of 21, and of both over ``import logging``.
+    """With its target loaded, and none of aliasing. The medians of 9.
 
-    The first time is of all that aliasing needs in order to serve a name: its own modules, the declarations and the
-    catalog. The second is of the import itself, with the modules that only a legacy import loads.
+    The first time is of all that aliasing needs in order to serve a name: its own modules and the catalog. The second
+    is of the import itself, with the modules that only a legacy import loads. The last is of the declarations, with
+    patching all that is loaded, which a process does once, when it turns out to have old code.
     """
     import vllm.lora.lora_model  # noqa: F401
 
     samples = []
-    for _ in range(21):
+    for _ in range(9):
         sys.modules["aliasing"].uninstall()
         for name in [name for name in sys.modules if name.partition(".")[0] == "aliasing"]:
             del sys.modules[name]
@@ -49,28 +50,29 @@ def first_legacy_import(directory):
         with mock.patch.dict(os.environ, ALIASING="off"):
             import aliasing
         start = time.perf_counter()
-        from aliasing import adapting
-        from aliasing.catalog.store import Catalog
-        from aliasing.catalog.trees import InstalledTree
-        from aliasing.libraries import resolvers
-        from aliasing.runtime.session import SESSION
+        from aliasing.catalog import store
 
-        adapting.builtin_patches(resolver := resolvers.for_install(InstalledTree.find(), Catalog(directory)))
+        store.DATA = directory
+        from aliasing.libraries import resolvers
+        from aliasing.runtime.session import SESSION  # noqa: F401
+
+        resolvers.installed()
         loading = time.perf_counter() - start
-        aliasing.install()  # It patches all that is loaded, which is counted under `from vllm import LLM`.
-        SESSION._resolver = resolver
+        start = time.perf_counter()
+        aliasing.install()  # This file is old code.
+        patching = time.perf_counter() - start
         start = time.perf_counter()
         from vllm.lora.models import LoRAModel  # noqa: F401
 
         importing = time.perf_counter() - start
         peer = float(subprocess.check_output([sys.executable, "-I", "-S", "-c", IMPORT_LOGGING]))
-        samples.append((loading * 1e3, importing * 1e3, (loading + importing) / peer))
+        samples.append((loading * 1e3, importing * 1e3, (loading + importing) / peer, patching * 1e3))
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 result = {}
 with tempfile.TemporaryDirectory() as folder:
     for suffix, directory in (("", DATA), (", tenfold catalog", tenfold_catalog(folder))):
-        labels = ("loading aliasing{}, ms", "first legacy import{}, ms", "both{} / import logging")
+        labels = ("loading aliasing{}, ms", "first legacy import{}, ms", "both{} / import logging", "patching{}, ms")
         result |= zip((label.format(suffix) for label in labels), first_legacy_import(directory), strict=True)
 print("RESULT", json.dumps(result))

@@ -1,6 +1,5 @@
 """Puts the general rules on the calls of one function, method or constructor."""
 
-import re
 import sys
 from typing import Any
 
@@ -9,15 +8,13 @@ from aliasing.catalog.periods import Place
 from aliasing.general import decoding, introspection
 from aliasing.general.context import Context
 from aliasing.general.past import CallHistory
-from aliasing.general.texts import texts_of
 from aliasing.libraries.deriving import turned_round
 from aliasing.patching import fields
 from aliasing.patching.callees import planner_for
 from aliasing.patching.calls import CALL_FORMS, Subject, adapt_calls, adapter_of
 from aliasing.patching.members import is_record
 from aliasing.patching.wrappers import member_of
-from aliasing.runtime import notices
-from aliasing.runtime.packages import PACKAGES, Package
+from aliasing.runtime.packages import PACKAGES
 
 
 def adapt(place: Place, target: Any, entry: Changed, context: Context) -> None:
@@ -33,7 +30,8 @@ def adapt(place: Place, target: Any, entry: Changed, context: Context) -> None:
         made = [each for each in declared if each.form in CALL_FORMS and resolver.is_after(each.last)]
         subject = Subject(getattr(target, method) if method else target, made, past)
         if _is_another_librarys(owner, name) or not adapt_calls(owner, name, subject, context.edits):
-            _warn_of_calls_left(past)
+            for package in PACKAGES.clients():  # A kernel, an operator, or a Struct that vLLM sends to its workers.
+                past.warn_of_calls_left(package)
             return
     if not method and isinstance(target, type) and is_record(target):
         decoding.adapt_decoders(target, subject, context)
@@ -53,18 +51,3 @@ def _is_another_librarys(owner: Any, name: str) -> bool:
         return False
     home, key, _ = member_of(owner, name)
     return key not in vars(home)
-
-
-def _warn_of_calls_left(past: CallHistory) -> None:
-    """For a kernel, an operator, or a Struct that vLLM sends between its processes."""
-    for package in PACKAGES.clients():
-        release = package.release() if _calls(package, past.name) else ""
-        old_calls = past.old_calls(release) if release and past.may_differ(release) else None
-        for change in old_calls.changes if old_calls else ():
-            advice = f"aliasing cannot adapt its calls, so check those in {package.name} by hand."
-            notices.legacy_use(change.label, message=f"{change.message} {advice}", always_warn=True)
-
-
-def _calls(package: Package, name: str) -> bool:
-    call = re.compile(rf"(?<![\w.])(?<!def ){name}[(\[]")
-    return bool(package.release()) and any(map(call.search, texts_of(package)))

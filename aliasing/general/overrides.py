@@ -16,6 +16,7 @@ from aliasing.general.context import Context, place_of
 from aliasing.general.members import add_member, message_of
 from aliasing.imports.locate import is_running
 from aliasing.patching.members import definer
+from aliasing.plan.releases import release_key
 from aliasing.runtime import notices
 from aliasing.runtime.packages import PACKAGES
 
@@ -34,7 +35,7 @@ def review(cls: type, context: Context) -> None:
     }
     for base, entry in entries:
         is_lost = entry.name in names and not any(definer(each, entry.name) for each in cls.__mro__ if _is_vllms(each))
-        if not is_lost or entry.kind == CALL or not author.may_use(entry.last):
+        if not is_lost or entry.kind == CALL or not author.may_use(_last_in(cls, entry, context)):
             continue
         if any(each.name == entry.name and each.by_hook for each in context.declared(base)):
             continue
@@ -49,6 +50,12 @@ def review(cls: type, context: Context) -> None:
             past = context.deriver.history.signatures(place_of(base), entry.name if entry.cls else "")
             offered = {each.name for each in context.declared(base, name) if each.form == "offered"}
             fitting.fit(home, name, base, past, offered)
+
+
+def _last_in(cls: type, entry: Changed, context: Context) -> str:
+    """One of vLLM's subclasses may have kept a member for longer than the class that introduced it."""
+    lost = (context.deriver.history.lost_members(place_of(base)) for base in cls.__mro__ if _is_vllms(base))
+    return max((each.get(entry.name, entry.last) for each in lost), key=release_key)
 
 
 def _is_vllms(cls: type) -> bool:

@@ -12,6 +12,7 @@ from aliasing.catalog import changed
 from aliasing.catalog.changed import CALL, Changed
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
+from aliasing.general.texts import has_call
 from aliasing.patching.callees import fields_of, note_use
 from aliasing.plan.change import Change
 from aliasing.runtime import notices
@@ -54,6 +55,9 @@ class CallHistory:
     def _now(self) -> Signature | None:
         return self._context().deriver.history.signature(self._place, self._method)
 
+    def is_before(self, release: str) -> bool:
+        return self._resolver.is_before(release)
+
     def parameters(self) -> list[str]:
         now, fields = self._now(), fields_of(self._owner) if isinstance(self._owner, type) and not self._method else {}
         return [name for name in (now.names if now else ()) if name not in fields or fields[name].init]
@@ -85,7 +89,7 @@ class CallHistory:
 
     def may_differ(self, release: str) -> bool:
         """Whether a call that was written for this release may mean something else here."""
-        return self._entry.has_turned(self._resolver, release) or self._resolver.is_before(release)
+        return self._entry.has_turned(self._resolver, release) or self.is_before(release)
 
     def _old_calls(self, release: str) -> OldCalls | None:
         return self._context().deriver.old_calls(self._place, self._method, self._declared(), release)
@@ -103,6 +107,8 @@ class CallHistory:
             return None
         recipe, may_be_pickles = self._recipe(release, count, keywords)
         if recipe is None or may_be_pickles:
+            if may_be_pickles:
+                self.warn_of_calls_left(caller)
             return None
         if caller is UNSEEN:
             _warn_of_unseen_caller(recipe)
@@ -113,6 +119,15 @@ class CallHistory:
             else:
                 caller.restored[step.change.label] = None
         return recipe
+
+    def warn_of_calls_left(self, package: Package) -> None:
+        """Where its calls cannot be wrapped, or cannot be told from pickle's."""
+        release = package.release()
+        is_meant = release and self.may_differ(release) and has_call(package, self.name)
+        old_calls = self.old_calls(release) if is_meant else None
+        for change in old_calls.changes if old_calls else ():
+            advice = f"aliasing cannot adapt its calls, so check those in {package.name} by hand."
+            notices.legacy_use(change.label, message=f"{change.message} {advice}", always_warn=True)
 
     def convert(self, release: str, result: Any) -> Any:
         old_calls = self.old_calls(release)

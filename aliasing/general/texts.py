@@ -1,6 +1,8 @@
 """The source code of a client."""
 
+import functools
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -23,3 +25,9 @@ def texts_of(package: Package) -> Iterator[str]:
             continue
         if "vllm" in text.lower():
             yield text
+
+
+@functools.cache
+def has_call(package: Package, name: str) -> bool:
+    call = re.compile(rf"(?<![\w.])(?<!def ){name}[(\[]")
+    return any(map(call.search, texts_of(package)))

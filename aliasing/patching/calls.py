@@ -37,6 +37,9 @@ class Past(Protocol):
     def lost(self) -> frozenset[str]:
         """Each keyword that it has lost."""
 
+    def is_before(self, release: str) -> bool:
+        """Whether the installed release is, so that a caller of that one may have keywords that are yet to come."""
+
     def parameters(self) -> Iterable[str]:
         """Those that it takes now, for a class that does not show them."""
 
@@ -68,8 +71,7 @@ class Subject:
 
     def planner_for(self, audience: Audience, cls: Any) -> Planner:
         """A subclass that shares the constructor may have a lost name as a field of its own."""
-        fields = getattr(cls, "__struct_fields__", ()) or getattr(cls, "__pydantic_fields__", ())
-        own = self.lost.intersection(fields if isinstance(self._target, type) else ())
+        own = self.lost.intersection(_fields(cls) - _fields(self._target) if isinstance(self._target, type) else ())
         if (audience, own) not in self._planners:
             release, earliest, is_passed_on = audience
             with SETTING_UP:
@@ -98,6 +100,7 @@ class Subject:
 
     def _audience(self, author: Package, count: int, keywords: tuple[str, ...]) -> Audience | None:
         library, has_old_data = self._library, not self._watched.isdisjoint(keywords)
+        has_old_data |= bool(keywords and self.past and self.past.is_before(author.release()))
         if not (has_old_data or self.planner.added or (self._stable is not None and count > self._stable)):
             return None
         # An old keyword is of the nearest client, whichever code it has gone through since.
@@ -108,6 +111,10 @@ class Subject:
             return None
         is_passed_on = not author.is_client and author.is_current(library)
         return caller.release(library), caller.ages[library].earliest, is_passed_on
+
+
+def _fields(cls: Any) -> set[str]:
+    return set(getattr(cls, "__struct_fields__", ()) or getattr(cls, "__pydantic_fields__", ()))
 
 
 class Adapter:
@@ -129,7 +136,10 @@ class Adapter:
             subject = self.subject_of(cls)
             if names and not is_firm and subject.planner.old_order(args[bound:], kwargs):
                 kept, names = len(args), ()  # The call's own shape says more than a date that is only the latest.
-            kwargs = {**dict(zip(names, args[bound + kept :])), **dict(defaults), **kwargs}  # noqa: B905
+            restored = {}  # An older torch.compile cannot trace dict() of these.
+            for name, value in (*zip(names, args[bound + kept :]), *defaults):  # noqa: B905
+                restored[name] = value
+            kwargs = {**restored, **kwargs}
             first, rest, attributes = args[:bound], args[bound : bound + kept], None
             if audience is not None:
                 rest, kwargs, _, attributes = carry_out(subject.planner_for(audience, cls).plan(rest, kwargs))

@@ -31,7 +31,9 @@ def carried_out(target: Target, resolver: Resolver | None = None) -> list[Change
 
 
 def replace_struct(found: Found, edits: Edits) -> None:
-    if hasattr(found.value, "__struct_fields__") and (PACKAGES.has_old_code or _lost_members(found)):
+    if hasattr(found.value, "__struct_fields__") and (
+        (PACKAGES.has_old_code and edits.is_first) or _lost_members(found)
+    ):
         structs.make_adaptable(found, edits.is_first)
 
 

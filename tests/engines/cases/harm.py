@@ -232,3 +232,98 @@ def msgspec_encodes_a_dataclass_that_shows_old_code_its_lost_fields():
     os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2"
     message = EngineHandshakeMetadata(addresses=None, parallel_config={})
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(message)) == {"addresses": None, "parallel_config": {}}
+
+
+def _script(code, name="__main__"):
+    """Runs it as a file, which is read before it runs."""
+    import runpy
+    import tempfile
+    from textwrap import dedent
+
+    with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
+        file.write(dedent(code))
+        file.flush()
+        return runpy.run_path(file.name, run_name=name)
+
+
+@current(*NEWEST)
+def the_globals_of_a_script_are_let_go():
+    import gc
+    import weakref
+
+    class Engine:
+        pass
+
+    scope = {"__name__": "script", "engine": Engine()}
+    engine = weakref.ref(scope["engine"])
+    exec("from vllm import EngineArgs, SamplingParams\nSamplingParams(n=1), EngineArgs(model='.')", scope)
+    del scope
+    gc.collect()
+    assert engine() is None
+
+
+@current(*NEWEST)
+def a_scripts_subclass_of_sampling_params_can_be_cloudpickled():
+    import cloudpickle
+    from vllm import SamplingParams
+
+    class Own(SamplingParams):
+        weight: float = 1.0
+
+    copy = cloudpickle.loads(cloudpickle.dumps(Own(n=2, weight=3.0)))
+    assert (copy.n, copy.weight) == (2, 3.0) and isinstance(copy, SamplingParams)
+
+
+@ours(*NEWEST)
+def a_fork_during_another_threads_first_legacy_call_does_not_hang():
+    import signal
+    import threading
+    import time
+
+    from vllm import SamplingParams
+
+    thread = threading.Thread(target=lambda: SamplingParams(best_of=2))
+    thread.start()
+    children = []
+    while thread.is_alive() and len(children) < 5:
+        if (child := os.fork()) == 0:
+            signal.alarm(120)
+            os._exit(SamplingParams(best_of=3).best_of)
+        children.append(child)
+        time.sleep(0.02)
+    assert children and {os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children} == {3}
+
+
+@legacy(*NEWEST, native=["old"])
+def a_pooler_configs_old_switch_outlasts_replace():
+    import dataclasses
+
+    from vllm.config import PoolerConfig
+
+    assert dataclasses.replace(PoolerConfig(normalize=False), pooling_type="MEAN").normalize is False
+
+
+@legacy(*NEWEST, native=["old"])
+def a_decoder_keeps_a_lost_keyword():
+    import msgspec
+    from vllm import SamplingParams
+
+    SamplingParams(best_of=1)
+    assert msgspec.json.Decoder(SamplingParams).decode(b'{"best_of": 3}').best_of == 3
+
+
+@legacy(*NEWEST, native=["old"])
+def a_script_is_dated_by_its_last_line_too():
+    found = _script("""
+        from vllm import SamplingParams
+        params = SamplingParams(1, None, None, 0.5)
+        from vllm.worker.worker_base import WorkerBase
+    """)
+    assert found["params"].presence_penalty == 0.5
+
+
+@ours(*NEWEST)
+def a_name_that_had_gone_by_a_packages_release_says_how_that_was_dated():
+    os.environ["ALIASING_WRITTEN_FOR"] = "recent=0.20.0"
+    with raises(ImportError, "was last in vLLM 0.12.0", "written for vllm 0.20.0", "ALIASING_WRITTEN_FOR=recent="):
+        _script("import vllm.lora.models", "recent")

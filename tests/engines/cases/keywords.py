@@ -355,16 +355,18 @@ def everything_holds_and_can_be_undone():
 
 @ours("old")
 def nothing_is_adapted_that_still_takes_the_old_form():
-    from vllm import SamplingParams
+    from vllm import EngineArgs, SamplingParams
+    from vllm.sampling_params import GuidedDecodingParams
 
     import aliasing
 
     aliasing.verify()
-    states = {(each.name, each.module): each.state for each in aliasing.report().patches}
-    assert type(SamplingParams).__module__.startswith("msgspec")
-    idle = ("rotary_embedding", "fused_moe.layer", "models.llama", "models.utils", "serving_chat", "api_server")
-    found = [state for (name, module), state in states.items() if name == "lora" or module.endswith(idle)]
-    assert len(found) > len(idle) and set(found) <= {"not needed", "excluded"}, states
+    params = SamplingParams(best_of=2, guided_decoding=GuidedDecodingParams(regex="a"))
+    assert params.extra_args is None and EngineArgs(model=".", task="embed").runner == "auto"
+    report = aliasing.report()
+    assert not report.served and {each.state for each in report.patches if each.name == "compute_logits"} == {
+        "not needed"
+    }
 
 
 @ours(*NEWEST)
@@ -401,7 +403,7 @@ def activation_after_the_import():
     records = [each for each in aliasing.report().patches if each.module == "vllm.sampling_params"]
     reasons = [each.reason for each in records if each.state == "failed"]
     assert records and len(reasons) == late
-    assert all("guided_decoding" in each and "imported before aliasing" in each for each in reasons)
+    assert all("imported before aliasing" in each for each in reasons)
     if late:
         with raises(TypeError, "guided_decoding"):
             SamplingParams(guided_decoding=None)

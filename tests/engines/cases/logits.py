@@ -216,6 +216,7 @@ def uninstall_undoes_it_and_late_activation_redoes_it():
 def nothing_is_wrapped_where_the_old_form_is_native():
     import aliasing
 
+    aliasing.verify("logits_processor")
     assert not hasattr(models.llama().compute_logits, "__wrapped__")
     states = {record.state for record in aliasing.report().patches if record.name == "logits_processor"}
     assert states == {"not needed"}

@@ -230,3 +230,14 @@ def the_modules_that_transformers_keeps_as_aliases_have_their_old_names():
     from transformers.tokenization_utils_fast import PreTrainedTokenizerFast
 
     assert issubclass(PreTrainedTokenizerFast, PreTrainedTokenizerBase) and BatchEncoding({"a": 1})["a"] == 1
+
+
+@on_5
+def each_run_has_its_own_logging_dir():
+    from transformers import TrainingArguments
+
+    with tempfile.TemporaryDirectory() as folder:
+        first = TrainingArguments(folder, use_cpu=True, logging_dir=f"{folder}/first")
+        second = TrainingArguments(folder, use_cpu=True)
+    assert first.logging_dir == f"{folder}/first" != second.logging_dir
+    assert "TENSORBOARD_LOGGING_DIR" not in os.environ

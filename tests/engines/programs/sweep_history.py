@@ -74,7 +74,7 @@ def package(release):
 
 def client(release, words):
     """Code of that release which mentions these words, and the warnings that it gets for that."""
-    Path(sys.path[0], f"{package(release)}.py").write_text(f"{CLIENT}\nwords = {' '.join(words)!r}")
+    Path(sys.path[0], f"{package(release)}.py").write_text(f"{CLIENT}\nwords = {'() '.join([*words, ''])!r}")
     importlib.invalidate_caches()
     with watched() as said:
         module = importlib.import_module(package(release))
