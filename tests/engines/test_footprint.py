@@ -25,3 +25,10 @@ def test_a_current_program_is_left_alone(engine):
     rows = re.findall(r"(?m)^\| (`.*?) \|", page)
     assert undated["edits"] == sorted(name for row in rows for name in re.findall(r"`([^`]+)`", row))
     assert len(undated["edits"]) <= 80
+
+
+@pytest.mark.engine("new")
+def test_two_packages_on_one_engine_each_get_their_own_release(engine):
+    program, setting = PROGRAMS / "two_packages.py", {"ALIASING_WRITTEN_FOR": "earlier=0.10.2,later=current"}
+    assert list(engine.result(program, **setting, **EAGER).values()) == [["length", "stop"]] * 3
+    assert engine.result(program, "in_process", active=False, **EAGER) == {"in_process": ["stop", "stop"]}

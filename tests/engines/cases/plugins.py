@@ -120,6 +120,20 @@ def a_bad_request_is_returned_as_a_flat_error():
     assert (reply.code, reply.error.code, reply.message) == (400, 400, "too long")
 
 
+@current(*LATER)
+def a_bug_in_a_servers_subclass_is_no_bad_request():
+    from vllm.entrypoints.openai.chat_completion.serving import OpenAIServingChat
+
+    class Own(OpenAIServingChat):
+        async def _create_chat_completion(self, *args, **kwargs):
+            return int("a bug")
+
+    service = object.__new__(Own)
+    service._with_kv_transfer_rejection_cleanup = lambda awaitable, *rest: awaitable
+    with raises(ValueError, "a bug"):
+        asyncio.run(service.create_chat_completion(mock.Mock(), None))
+
+
 @ours(*LATER)
 def replies_can_be_left_as_they_are():
     import aliasing

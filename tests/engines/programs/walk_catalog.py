@@ -99,8 +99,8 @@ def judge_parameters():
 
 
 def is_vllms_own(replacement):
-    """vLLM's CPU backend patches some of its own functions. A guard is for what this program mentions."""
-    return (isinstance(replacement, FunctionType) and hasattr(replacement, "_aliasing_guard")) or getattr(
+    """vLLM's CPU backend patches some of its own functions. A wrapper of ours is for what this program mentions."""
+    return (isinstance(replacement, FunctionType) and hasattr(replacement, "_aliasing_calls")) or getattr(
         replacement, "__module__", ""
     ).startswith("vllm.v1.worker.cpu")
 
