@@ -33,7 +33,7 @@ _TRL = {"trl_dense": "GRPO, colocated", "trl_lora": "GRPO with LoRA", "trl_preci
 @pytest.mark.parametrize(("trainer", "cases"), [("verl 0.5.0", _VERL), ("verl 0.6.0", _VERL), ("TRL 0.23.1", _TRL)])
 def test_trainer(engine, trainer, cases):
     path = "" if trainer == "verl 0.5.0" else str(engines.build("trainers"))
-    options = {"PYTHONPATH": path, "ALIASING_WRITTEN_FOR": "trl=0.10.2", **EAGER}
+    options = {"PYTHONPATH": path, **EAGER}
     outcomes = engine.result(PROGRAMS / "trainers.py", *cases, **options)
     found = {f"{trainer}: {cases[name]}": results.verdict(each, True) for name, each in outcomes.items()}
     results.hold("Trainers", engine.version, found, outcomes)

@@ -79,3 +79,10 @@ def test_running_out_of_memory_is_called_that(commands):
     command = f"ulimit -v 300000; {sys.executable} -m aliasing check a.py --vllm latest"
     done = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert done.returncode == 2 and "memory" in done.stderr and "nested" not in done.stderr
+
+
+@pytest.mark.parametrize(("value", "status"), [(True, 0), (False, 1)])
+def test_a_lost_training_argument_fails_where_the_run_time_refuses_it(commands, value, status):
+    commands.write({"a.py": f"from transformers import TrainingArguments\nTrainingArguments(save_safetensors={value})"})
+    done = commands.run("check", "--json", "a.py")
+    assert (done.status, len(done.json["findings"])) == (status, 1)

@@ -16,7 +16,7 @@ PACKAGE = """
 from vllm import LLM, SamplingParams
 
 def start():
-    return LLM("distilbert/distilgpt2", dtype="float32", enforce_eager=True, max_model_len=64, max_num_batched_tokens=64)
+    return LLM("distilbert/distilgpt2", enforce_eager=True, max_model_len=64, max_num_batched_tokens=64)
 
 def finish(llm):
     params = SamplingParams(max_tokens=1, allowed_token_ids=[7], stop_token_ids=[7], detokenize=False)
