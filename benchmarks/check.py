@@ -18,10 +18,6 @@ import timeit
 from collections.abc import Sequence
 from pathlib import Path
 
-from aliasing.catalog.history import History
-from aliasing.libraries import resolvers
-from aliasing.tools.analysis.review import Reviewer
-from aliasing.tools.analysis.stale_calls import stale_calls_in
 from scripts.survey.fetch import source_tree
 
 _RUNS = 9
@@ -74,13 +70,5 @@ def measure() -> dict[str, float]:
     }
 
 
-def review() -> dict[str, float]:
-    """What the import hook spends, once, on a file that mentions a name whose parameters have changed."""
-    text = (source_tree("0.10.2") / "vllm/model_executor/models/llama.py").read_text()
-    drift = Reviewer(History(resolvers.for_release("0.35.0"))).drift
-    seconds = min(timeit.repeat(lambda: stale_calls_in(text, drift), number=1, repeat=20))
-    return {f"looking for stale calls in {len(text.splitlines())} lines, ms": seconds * 1e3}
-
-
 if __name__ == "__main__":
-    print("RESULT", json.dumps(measure() | review()))
+    print("RESULT", json.dumps(measure()))

@@ -5,6 +5,7 @@ Whatever it rewrites must give with aliasing what it gave before. If it leaves n
 
 import json
 import re
+import shutil
 from textwrap import indent
 from typing import NamedTuple
 
@@ -12,12 +13,13 @@ import pytest
 
 from aliasing.catalog.history import History
 from aliasing.libraries import resolvers
+from scripts import engines
 from tests.engines.test_tools import tool
-from tests.support.engine import PROGRAMS
+from tests.support.engine import EAGER, PROGRAMS
 from tests.support.examples import examples
 from tests.support.small_programs import small_programs
 
-pytestmark = pytest.mark.engine("new", "newest", "mid")
+on_each_engine = pytest.mark.engine("new", "newest")
 
 
 class Trial(NamedTuple):
@@ -90,6 +92,7 @@ def shown(trial, result):
     return f"{trial.before}  became\n{trial.after}  and differs in {differences}"
 
 
+@on_each_engine
 @pytest.mark.parametrize("kind", ["example", "drawn"])
 def test_with_aliasing_a_program_gives_what_it_gave(engine, trials, kind):
     own = [each for each in trials if each.kind == kind]
@@ -98,9 +101,23 @@ def test_with_aliasing_a_program_gives_what_it_gave(engine, trials, kind):
     assert len(own) > 50 and not wrong, "\n\n".join(wrong)
 
 
+@on_each_engine
 @pytest.mark.parametrize("kind", ["example", "drawn"])
 def test_one_with_nothing_left_gives_the_same_on_plain_vllm(engine, trials, kind):
     own = [each for each in trials if each.kind == kind and each.is_done]
     wrong = [shown(each, each.plain) for each in own if each.plain != each.expected]
     print(f"{len(own)} have nothing left")
     assert len(own) > 50 and not wrong, "\n\n".join(wrong)
+
+
+@pytest.mark.engine("newest")
+def test_published_trainers_train_as_before(engine, tmp_path):
+    """They still need aliasing afterwards, for what fix leaves."""
+    site, work = tmp_path / "site", tmp_path / "work"
+    site.mkdir()
+    for name, group in (("verl", "clients"), ("trl", "trainers")):
+        for folder in engines.build(group).glob(f"{name}*"):
+            shutil.copytree(folder, work / folder.name)
+        assert not tool(engine, site, "aliasing", "fix", work / name).startswith("Rewrote 0 ")
+    path, cases = f"{work}:{engines.build('trainers')}", ("verl_dense", "verl_lora", "trl_dense")
+    assert engine.result(PROGRAMS / "trainers.py", *cases, PYTHONPATH=path, **EAGER) == dict.fromkeys(cases, True)

@@ -239,9 +239,9 @@ def test_a_hardware_plugins_stale_overrides_and_patches_are_reported(engine, lab
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_the_findings_are_the_same_with_and_without_vllm_installed(engine, lab, client):
+def test_the_findings_are_the_same_with_and_without_vllm_installed(engine, tmp_path, client):
     arguments = "aliasing", "check", "--json", source_tree(CLIENTS[client], client)
-    installed, named = (json.loads(tool(engine, lab.site, *arguments, *more)) for more in ([], ["--vllm", RELEASE]))
+    installed, named = (json.loads(tool(engine, tmp_path, *arguments, *more)) for more in ([], ["--vllm", RELEASE]))
     assert len(installed["findings"]) > 30
     assert (installed["findings"], installed["notes"]) == (named["findings"], named["notes"])
 
