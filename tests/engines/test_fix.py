@@ -47,6 +47,10 @@ def questions(engine):
     for change, program in examples(History(resolvers.for_release(engine.version))):
         stops = change.target.patch and change.form in ("keyword", "value", "position", "added")
         question = {"name": change.target.path.partition(":")[2], "method": change.method, "new": change.new}
+        if re.search(r"\bit\.", program):  # fix trusts no annotation. The object that it sees built is put in later.
+            program = re.sub(
+                r"async def use\(it: (\w+)\)", r"it = None if True else \1(*())\nasync def use(_)", program
+            )
         for each in with_each_value(change, program):
             yield each, question | {"kind": "example", "stops": bool(stops)}
     for program in small_programs(300, seed=0):

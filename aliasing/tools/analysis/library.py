@@ -289,10 +289,8 @@ class Library:
             message = f"{name} should be {answer.home}, which vLLM {self.version} does not define at run time."
         elif later:
             message = f"{name} is not in vLLM {self.version}; it came in {later[0].first}."
-        elif self.installed:
-            message = f"{name} is not in vLLM {self.version}, or in any release in the catalog."
         else:
-            message = f"{name} is not in the catalog, which lacks compiled modules and other libraries' names."
+            message = f"{name} is not in vLLM {self.version}, or in any release in the catalog."
         status: Status = "removed" if answer.status == "removed" else "unknown"
         may_have_been_imported = answer.place.name and not self.is_package(answer.place.module)
         last = _last(answer) if answer.lineage else None if later or may_have_been_imported else NEVER

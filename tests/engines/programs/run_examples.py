@@ -90,14 +90,16 @@ def run(example):
         it = blank(target, example["new"])
         if example["stops"] and (function := function_of(target, example["method"])):
             sys.settrace(stopping_at(function))
-        value = repr(asyncio.run(finish(scope["use"](it))))
+        scope["it"] = it
+        value = asyncio.run(finish(scope["use"](it)))
+        shown = {"value": repr(value)} if path else {}
     except Reached as reached:
         return {"arguments": reached.args[0]}
     except Exception as error:  # noqa: BLE001  It is the example's result.
         return {"error": f"{type(error).__name__}: {error}"[:600]}
     finally:
         sys.settrace(None)
-    return {"value": value}
+    return shown
 
 
 warnings.simplefilter("ignore")
