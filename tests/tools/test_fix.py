@@ -55,6 +55,7 @@ GUIDED = "from vllm.sampling_params import GuidedDecodingParams\n"
         ("p = SamplingParams(best_of=1)\np.best_of", "as an attribute"),
         ("SamplingParams(guided_decoding=g, **more)", "cannot be seen"),
         ("class Own(EngineArgs): ...\nOwn(swap_space=4)", "may not be vLLM's own"),
+        ("LLM('m').encode('a', truncate_prompt_tokens=1)", "only code at run time"),
         ("from mine import *\nLLM('m', swap_space=4)", "may not be vLLM's own"),
         ("LLM('m', swap_space=4)\nLLM.__init__ = mine", "patches what it calls"),
         ("f'{EngineArgs(num_speculative_tokens=3)}'", "in an f-string"),

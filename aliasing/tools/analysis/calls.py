@@ -21,6 +21,8 @@ from aliasing.tools.analysis.findings import NEVER, Outcome
 from aliasing.tools.analysis.mappings import Arguments
 from aliasing.tools.analysis.values import Definition, Evaluator, Foreign, Instance, Member, Value
 
+#: How a declaration says that vLLM rejects the default that its signature still has.
+_REQUIRED = "it is required"
 _MOST_SHOWN = 30  # parameters
 
 
@@ -187,6 +189,9 @@ class Calls:
             is_shown = change.name in nodes or (change.form != "keyword" and change.name not in restored)
             if (is_shown or step.refusal) and (change.form != "added" or is_complete):
                 found.append(Found(nodes.get(change.name, call), declared.outcome_of(step), change))
+        for change in changed_defaults(callee, arguments) if is_complete else ():
+            if change.why.startswith(_REQUIRED) and change.name in signature.defaults:
+                found.append(Found(call, declared.accepted(change._replace(action="translate")), change))
         note = next((change for change in callee.changes if change.form == "position" and not change.order), None)
         if note and len(positional) > note.stable and not self._library.written_for:
             found.append(Found(positional[note.stable], declared.accepted(note), note))
