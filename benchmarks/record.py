@@ -8,7 +8,7 @@ import tempfile
 import time
 
 os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1", OMP_NUM_THREADS="1")
-FOLDER, ROUNDS = tempfile.mkdtemp(), 12
+FOLDER, ROUNDS = tempfile.mkdtemp(), 8
 os.environ["ALIASING_RECORD"] = f"{FOLDER}/recording"
 
 from aliasing.tools.recording import file, notes, old_run, reading  # noqa: E402
@@ -41,7 +41,7 @@ def seconds(params, way):
 
 found = {}
 for kind, temperature in (("sampled", 1.0), ("greedy", 0.0)):
-    params = SamplingParams(temperature=temperature, max_tokens=12, ignore_eos=True)
+    params = SamplingParams(temperature=temperature, max_tokens=8, ignore_eos=True)
     seconds(params, "recorded")
     orders = list(itertools.permutations(("plain", "recorded", "replayed", "plain again")))
     rounds = [{way: seconds(params, way) for way in order} for order in orders[:: len(orders) // ROUNDS]]

@@ -10,6 +10,8 @@ from tests.support.engine import DATA, EAGER, PROGRAMS
 
 OLD = DATA / "recordings"
 AGREEING = ("chat", "streamed", "served", "plain", "defaults", "embeddings")
+DIFFERING = ("template", "penalty", "changed_defaults", "wrong_base", "other_base")
+OTHERS = ("sampled", "made_greedy", "several_made_greedy", "keys")
 
 later = pytest.mark.engine("new", "newest")
 
@@ -25,7 +27,7 @@ def record(engine, folder, *cases, **variables):
 
 @pytest.fixture(scope="session")
 def new(engine, tmp_path_factory):
-    return record(engine, tmp_path_factory.mktemp("new"))
+    return record(engine, tmp_path_factory.mktemp("new"), *AGREEING, *DIFFERING, *OTHERS)
 
 
 @pytest.fixture
@@ -85,20 +87,17 @@ def test_no_key_is_written(engine, new, case):
     assert '"request"' in text and "secret-0123456789" not in text
 
 
-def images_in(path):
-    requests = [each for each in map(json.loads, path.read_text().splitlines()) if each.get("kind") == "request"]
-    return [each["media"] for each in sorted(requests, key=lambda each: each["arrival"])]
-
-
-@later
-def test_images_are_known_by_their_content(engine, new):
-    assert images_in(new[0] / "images") == new[1]["images"]
+@pytest.mark.engine("old", "mid")  # The later CPU builds lack torchvision.
+def test_images_are_known_by_their_content(engine, tmp_path):
+    _, found = record(engine, tmp_path, "images")
+    entries = map(json.loads, (tmp_path / "images").read_text().splitlines())
+    requests = sorted((each for each in entries if each.get("kind") == "request"), key=lambda each: each["arrival"])
+    assert [each["media"] for each in requests] == found["images"]
 
 
 @pytest.mark.engine("old")
 def test_the_old_engine_gives_the_stored_recordings(engine, tmp_path):
-    _, found = record(engine, tmp_path, *AGREEING, "images")
-    assert images_in(tmp_path / "images") == found["images"]
+    record(engine, tmp_path, *AGREEING)
     for case in AGREEING:
         assert main(["compare", str(OLD / case), str(tmp_path / case)]) == 0
 

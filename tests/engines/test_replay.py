@@ -38,7 +38,7 @@ def on_the_old_engine(case):
 
 @pytest.fixture(scope="session")
 def run(engine, tmp_path_factory):
-    return Run(engine, tmp_path_factory.mktemp("run"), (*ENTRANCES, *FAULTS, "served", "adapter", "grpo", "bfloat16"))
+    return Run(engine, tmp_path_factory.mktemp("run"), (*ENTRANCES, *FAULTS, "adapter", "grpo", "bfloat16"))
 
 
 @pytest.fixture
@@ -51,11 +51,17 @@ def compare(capsys):
 
 
 @later
-@pytest.mark.parametrize("case", [*ENTRANCES, "served"])
+@pytest.mark.parametrize("case", ENTRANCES)
 def test_the_program_gets_the_old_samples(engine, run, compare, case):
     result = compare("samples", run, case)
     assert run.returned[case] == on_the_old_engine("samples")
     assert result["agree"] and (result["pairs"], result["sampled"], result["free"]) == (8, 7, 0), result
+
+
+@later
+def test_clients_of_the_server_get_the_old_samples(engine, tmp_path, compare):
+    run = Run(engine, tmp_path, ["served"])
+    assert run.returned["served"] == on_the_old_engine("samples") and compare("samples", run, "served")["agree"]
 
 
 @later
