@@ -11,10 +11,7 @@ from aliasing.libraries import declare, fix
 from aliasing.libraries.transformers.parts import fields, rope
 from aliasing.libraries.transformers.parts.members import note
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    CALLERS,
-    WORK,
-)
+from aliasing.patching.fixes import CALLERS, WORK
 from aliasing.patching.wrappers import Function, intercept, wrap
 from aliasing.plan.releases import LAST_TRANSFORMERS_4 as LAST_4
 from aliasing.plan.releases import TRANSFORMERS

@@ -8,10 +8,7 @@ from typing import Any
 from aliasing.libraries import declare, fix
 from aliasing.libraries.transformers.parts.members import constant, lost_members, note
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    CALLERS,
-    OLD_WORK,
-)
+from aliasing.patching.fixes import CALLERS, OLD_WORK
 from aliasing.patching.wrappers import Function
 from aliasing.plan.releases import LAST_TRANSFORMERS_4 as LAST_4
 

@@ -8,10 +8,7 @@ from typing import Any
 
 from aliasing.libraries import declare, fix
 from aliasing.libraries.transformers.parts.members import lost_members, renamed
-from aliasing.patching.fixes import (
-    OLD_CALLERS,
-    REQUESTS,
-)
+from aliasing.patching.fixes import OLD_CALLERS, REQUESTS
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function
 from aliasing.plan.releases import LAST_TRANSFORMERS_4 as LAST_4

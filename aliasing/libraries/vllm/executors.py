@@ -14,9 +14,7 @@ from typing import Any
 from aliasing.libraries import fix
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    PLUGINS,
-)
+from aliasing.patching.fixes import PLUGINS
 from aliasing.patching.wrappers import Function, wrap, wrapper_of
 from aliasing.runtime import notices
 from aliasing.runtime.packages import PACKAGES

@@ -10,12 +10,7 @@ from aliasing.libraries import fix
 from aliasing.libraries.vllm import pooling
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Found
-from aliasing.patching.fixes import (
-    CALLERS,
-    OLD_WORK,
-    WORK,
-    always,
-)
+from aliasing.patching.fixes import CALLERS, OLD_WORK, WORK, always
 from aliasing.patching.wrappers import Function
 from aliasing.runtime import callers, notices
 

@@ -8,11 +8,7 @@ from aliasing.libraries import fix
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    CALLERS,
-    OLD_PLUGINS,
-    PLUGINS,
-)
+from aliasing.patching.fixes import CALLERS, OLD_PLUGINS, PLUGINS
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function, on_subclass, wrap
 from aliasing.runtime import callers

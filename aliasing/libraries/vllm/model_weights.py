@@ -8,12 +8,7 @@ from aliasing.libraries import fix
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, UnknownShape
-from aliasing.patching.fixes import (
-    CALLERS,
-    PLUGINS,
-    REQUESTS,
-    always,
-)
+from aliasing.patching.fixes import CALLERS, PLUGINS, REQUESTS, always
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function
 from aliasing.runtime import notices

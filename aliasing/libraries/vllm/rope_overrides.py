@@ -15,9 +15,7 @@ from aliasing.libraries import fix
 from aliasing.libraries.transformers.parts import rope
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, UnknownShape
-from aliasing.patching.fixes import (
-    WORK,
-)
+from aliasing.patching.fixes import WORK
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.runtime import notices
 

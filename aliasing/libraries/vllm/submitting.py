@@ -12,10 +12,7 @@ from aliasing.libraries import fix
 from aliasing.libraries.vllm.admission import ACCEPT, with_release
 from aliasing.libraries.vllm.parts import signatures
 from aliasing.libraries.vllm.sampling import PROCESSORS, TRUNCATE, Processors, carried
-from aliasing.patching.fixes import (
-    REQUESTS,
-    always,
-)
+from aliasing.patching.fixes import REQUESTS, always
 from aliasing.patching.wrappers import Function
 
 

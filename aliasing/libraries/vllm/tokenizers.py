@@ -11,12 +11,7 @@ from aliasing import libraries
 from aliasing.libraries import fix
 from aliasing.patching.callees import note_use
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    CALLERS,
-    OLD_CALLERS,
-    WORK,
-    always,
-)
+from aliasing.patching.fixes import CALLERS, OLD_CALLERS, WORK, always
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.plan.change import Arguments, Refused
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from aliasing import libraries
 from aliasing.patching.edits import Edits
-from aliasing.patching.fixes import (
-    is_restored,
-)
+from aliasing.patching.fixes import is_restored
 from aliasing.patching.wrappers import Function, intercept
 from aliasing.runtime import callers
 from aliasing.runtime.packages import Package

@@ -13,9 +13,7 @@ from aliasing import libraries
 from aliasing.libraries import resolvers
 from aliasing.libraries.vllm import engine_args
 from aliasing.patching.fields import OldValue
-from aliasing.patching.fixes import (
-    is_restored,
-)
+from aliasing.patching.fixes import is_restored
 from aliasing.plan.calls import Planner
 from aliasing.plan.change import Change
 from aliasing.plan.releases import release_key

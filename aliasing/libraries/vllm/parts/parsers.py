@@ -9,10 +9,7 @@ from typing import Any
 
 from aliasing.libraries.vllm import registries
 from aliasing.patching.edits import Edits
-from aliasing.patching.fixes import (
-    Fix,
-    is_restored,
-)
+from aliasing.patching.fixes import Fix, is_restored
 from aliasing.patching.members import definer
 from aliasing.patching.wrappers import Function, wrapper_of
 from aliasing.runtime import notices

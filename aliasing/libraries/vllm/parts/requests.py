@@ -13,9 +13,7 @@ from aliasing.libraries.vllm.sampling import BEST_OF, Carried, with_extra
 from aliasing.patching import members
 from aliasing.patching.callees import note_use
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import (
-    is_restored,
-)
+from aliasing.patching.fixes import is_restored
 from aliasing.patching.members import Field
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.plan.change import Change

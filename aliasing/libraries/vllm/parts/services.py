@@ -12,9 +12,7 @@ from aliasing.libraries.vllm.configs import tasks_of
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits
-from aliasing.patching.fixes import (
-    Fix,
-)
+from aliasing.patching.fixes import Fix
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function, intercept, wrapper_of
 from aliasing.plan.change import Arguments
