@@ -44,7 +44,8 @@ def admit(wrapped: Function, front: Any, request_id: str, prompt: Any, params: A
 
 def with_release(params: Any) -> Any:
     """With its author's release, for the fixes that run in the engine's core. It is empty for one that is not old."""
-    if not PACKAGES.has_old_code or RELEASE in (getattr(params, "extra_args", [RELEASE]) or ()):
+    extra = getattr(params, "extra_args", False)  # PoolingParams have none.
+    if not PACKAGES.has_old_code or not isinstance(extra, dict | None) or RELEASE in (extra or ()):
         return params
     release = callers.behind().release()
     return with_extra(params, RELEASE, release.encode()) if release or PACKAGES.program().release() else params

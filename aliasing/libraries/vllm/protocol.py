@@ -197,7 +197,7 @@ def keep_errors_flat(found: Found, edits: Edits) -> None:
     names, last = ("message", "type", "param", "code"), keep_errors_flat.change.last
 
     def read(cls: type, data: dict[str, Any]) -> dict[str, Any]:
-        is_flat = "error" not in data and not callers.direct().is_current()
+        is_flat = "error" not in data and callers.behind().may_use(last)  # A validator of vLLM's lies in between.
         return {"error": {key: data[key] for key in names if key in data}} if is_flat else data
 
     def write(reply: Any, data: dict[str, Any]) -> None:
