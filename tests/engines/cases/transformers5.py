@@ -1,4 +1,4 @@
-"""Code of the transformers 4 years, on transformers 5. The engine "old" has transformers 4."""
+"""Code that was written for transformers 4, on transformers 5. The engine "old" has transformers 4."""
 
 import contextlib
 import os
