@@ -14,6 +14,8 @@ from aliasing.source.uses import CALLED, Path, Reader, Use
 
 #: The first passes its other keywords on to the second.
 _FORWARDS = {"LLM": Place("vllm", "EngineArgs")}
+#: They build an object without calling its class, and ignore the keys that it has lost.
+_DECODERS = ("msgspec", "TypeAdapter")
 
 
 class Sign(NamedTuple):
@@ -55,6 +57,8 @@ class Judge:
         paths = {use.path for use in file.uses if use.path[0] == self._catalog.root and use.kind == "name"}
         for place in sorted({self._members.standing_for(self._split(path)[0]) for path in paths}):
             lost = self._members.lost(place).keys() & file.attributes - file.defined if place.name else set()
+            if place.name and self._members.lost(place) and any(map(file.contexts_of, _DECODERS)):
+                yield Sign("hint", "", f"may decode a {place.name} from old data")
             for member in lost:
                 if "_" in member.strip("_") and not self._members.is_in_any_class(member):
                     yield Sign("hint", "", f"uses {member}")

@@ -305,11 +305,12 @@ def a_pooler_configs_old_switch_outlasts_replace():
 
 @legacy(*NEWEST, native=["old"])
 def a_decoder_keeps_a_lost_keyword():
-    import msgspec
-    from vllm import SamplingParams
-
-    SamplingParams(best_of=1)
-    assert msgspec.json.Decoder(SamplingParams).decode(b'{"best_of": 3}').best_of == 3
+    _script("""
+        import msgspec
+        from vllm import SamplingParams
+        params = msgspec.json.Decoder(SamplingParams).decode(b'{"guided_decoding": {"regex": "a"}}')
+        assert getattr(params, "structured_outputs" if "structured_outputs" in dir(params) else "guided_decoding")
+    """)
 
 
 @legacy(*NEWEST, native=["old"])
