@@ -26,7 +26,7 @@ _MARK = "_aliasing_calls"
 Audience = tuple[str, str, bool]
 #: What to do with a call, in constants only, for the compiler: whom to plan it for, if anyone; how many arguments stay
 #: positional; keywords for the rest; the defaults to add; the release to convert its result for; and whether
-#: its caller's date is firm.
+#: it may be in a declared order from before its caller's date.
 Treatment = tuple[Audience | None, int, tuple[str, ...], tuple[tuple[str, Any], ...], str, bool]
 
 
@@ -81,7 +81,7 @@ class Subject:
                 each
                 for each in (*derived, *self._declared)
                 if (each.form in _PASSED_ON or not is_passed_on)
-                and not (earliest and release_key(earliest) > release_key(each.last))
+                and (each.form == "later" or not earliest or release_key(earliest) <= release_key(each.last))
             )
             self._planners[audience, own] = Planner(Live(self._target, [*known, *own]), changes)
         return self._planners[audience, own]
@@ -95,7 +95,8 @@ class Subject:
         converts = author.release() if any(step.change.read for step in steps) else ""
         audience = self._audience(author, count, (*keywords, *names))
         if audience or names or defaults or converts:
-            return audience, kept, names, tuple(defaults.items()), converts, author.ages[VLLM].is_firm
+            may_be_older = bool(self.planner.orders) and not author.ages[VLLM].is_firm
+            return audience, kept, names, tuple(defaults.items()), converts, may_be_older
         return None
 
     def _audience(self, author: Package, count: int, keywords: tuple[str, ...]) -> Audience | None:
@@ -132,21 +133,19 @@ class Adapter:
             treatment = decide(cls, len(args) - bound, tuple(kwargs))
             if treatment is None:
                 return wrapped(*args, **kwargs)
-            audience, kept, names, defaults, converts, is_firm = treatment
-            subject = self.subject_of(cls)
-            if names and not is_firm and subject.planner.old_order(args[bound:], kwargs):
+            audience, kept, names, defaults, converts, may_be_older = treatment
+            if names and may_be_older and self.subject_of(cls).planner.old_order(args[bound:], kwargs):
                 kept, names = len(args), ()  # The call's own shape says more than a date that is only the latest.
-            restored = {}  # An older torch.compile cannot trace dict() of these.
-            for name, value in (*zip(names, args[bound + kept :]), *defaults):  # noqa: B905
-                restored[name] = value
-            kwargs = {**restored, **kwargs}
+            kwargs = {**dict(zip(names, args[bound + kept :])), **dict(defaults), **kwargs}  # noqa: B905
             first, rest, attributes = args[:bound], args[bound : bound + kept], None
             if audience is not None:
-                rest, kwargs, _, attributes = carry_out(subject.planner_for(audience, cls).plan(rest, kwargs))
+                planner = self.subject_of(cls).planner_for(audience, cls)
+                rest, kwargs, _, attributes = carry_out(planner.plan(rest, kwargs))
             result = wrapped(*first, *rest, **kwargs)
             if attributes:
                 vars(args[0]).update(attributes)
-            return subject.past.convert(converts, result) if converts and subject.past else result
+            past = self.subject_of(cls).past if converts else None
+            return past.convert(converts, result) if past else result
 
         self.around = around
 
