@@ -30,7 +30,8 @@ def adapt(place: Place, target: Any, entry: Changed, context: Context) -> None:
         made = [each for each in declared if each.form in CALL_FORMS and resolver.is_after(each.last)]
         subject = Subject(getattr(target, method) if method else target, made, past)
         if _is_another_librarys(owner, name) or not adapt_calls(owner, name, subject, context.edits):
-            for package in PACKAGES.clients():  # A kernel, an operator, or a Struct that vLLM sends to its workers.
+            context.warnings.append(past.warn_of_calls_left)
+            for package in PACKAGES.clients():
                 past.warn_of_calls_left(package)
             return
     if not method and isinstance(target, type) and is_record(target):

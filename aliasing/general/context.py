@@ -1,6 +1,7 @@
 """The declarations and the history of the installed vLLM, by the classes and functions that they concern."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from aliasing import environment, libraries
@@ -12,6 +13,7 @@ from aliasing.libraries.deriving import Deriver
 from aliasing.libraries.homes import find
 from aliasing.patching.edits import Edits
 from aliasing.plan.change import Change, Target
+from aliasing.runtime.packages import Package
 
 
 class Context:
@@ -24,6 +26,8 @@ class Context:
         self.renames: dict[str, list[Changed]] = {}
         #: The members that a fix looks after on any class, since a model need not inherit from vLLM.
         self.adapted = {"compute_logits"}
+        #: One for each callable that cannot be wrapped, such as a kernel. It is called with each client.
+        self.warnings: list[Callable[[Package], None]] = []
         self._targets: dict[Place, list[Target]] = {}
         for target in libraries.targets():
             home, _ = find(target.path, resolver)

@@ -61,6 +61,8 @@ class Demand:
         if package.is_client and package.path not in self._read:
             self._read.add(package.path)
             words.update(*map(_WORD.findall, texts_of(package)))
+        for warn in self._context.warnings:
+            warn(package)
         self.mention(words, is_all_new=before != (self._is_open, len(self._releases)))
 
     def mention(self, words: set[str], is_all_new: bool = False) -> None:

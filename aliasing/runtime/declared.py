@@ -13,6 +13,7 @@ from aliasing.patching.calls import CALL_FORMS, Subject, adapt_calls
 from aliasing.patching.edits import Edits, Found, UnknownShape
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.plan.change import Change, Target
+from aliasing.plan.releases import release_key
 from aliasing.runtime import callers
 from aliasing.runtime.packages import PACKAGES
 
@@ -79,7 +80,12 @@ def add_members(target: Target, resolver: Resolver | None, found: Found, edits: 
     changes = [each for each in _declared_on(target, found, resolver) if not each.method]
     attributes = [each for each in changes if each.form == "attribute"]
     if members.is_record(found.value):
-        planner = planner_for(found.value, (each for each in changes if each.form == "keyword"))
+        kept_until = _lost_members(found)  # A property may have outlasted the keyword.
+        keywords = (each for each in changes if each.form == "keyword")
+        lasting = (
+            each._replace(last=max(each.last, kept_until.get(each.name, "0"), key=release_key)) for each in keywords
+        )
+        planner = planner_for(found.value, lasting)
         fields.add_fields(found.value, planner, [each for each in attributes if each.is_rename], edits)
     fields.add_attributes(found.value, attributes, edits)
 

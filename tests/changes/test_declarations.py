@@ -12,6 +12,7 @@ from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.catalog.store import Catalog
 from aliasing.libraries import homes, resolvers
+from aliasing.plan.change import Target
 from aliasing.plan.releases import LAST_TRANSFORMERS_FIXED, LIBRARIES, release_key
 from aliasing.runtime import declared
 from scripts import change_table
@@ -137,6 +138,8 @@ def had_old_form(change, release):
     ids=lambda change: change.label,
 )
 def test_it_names_the_last_release_that_had_the_old_form(change):
+    if change.owner == "RequestStateStats":  # It has taken the place of this class, in an output's metrics.
+        change = change._replace(target=Target("vllm.sequence:RequestMetrics", ""))
     had = [release for release in RELEASES if had_old_form(change, release)]
     if change.form in ("added", "offered"):  # It may have gone again, or the method may have come later.
         has = [

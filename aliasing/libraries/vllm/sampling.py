@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aliasing.catalog.periods import Place
-from aliasing.libraries import declare, fix
+from aliasing.libraries import ON_DEMAND, declare, fix
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import CALLERS, REQUESTS, always
 from aliasing.patching.wrappers import Function
@@ -81,6 +81,7 @@ guided.stand_in("0.11.2", "a stand-in builds one", "guided", _new)
 guided.drop("backend", "0.10.2", "the engine chooses the backend", None, "auto")
 guided.drop("backend_was_auto", "0.10.2", "the engine chooses the backend", False)
 guided.drop("disable_fallback", "0.11.2", "the engine chooses the backend", False)
+declare(_new, ON_DEMAND).drop("disable_fallback", "0.17.1", "the engine chooses the backend", False)
 
 
 @fix(

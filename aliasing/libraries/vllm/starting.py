@@ -18,10 +18,9 @@ _ARGS, _ASYNC_ARGS = engine_args.PATH, engine_args.async_args.path
 
 
 def _flags_of(owner: str) -> list[Change]:
-    """The declarations that the command line shares with the class of that name, as far as the asker may use them."""
-    asker = callers.behind()
+    """The declarations that the command line shares with the class of that name. A flag often outlasts its field."""
     own = engine_args.async_args.changes if owner != "EngineArgs" else ()
-    return [each for each in (*engine_args.args.changes, *own) if not each.method and asker.may_use(each.last)]
+    return [each for each in (*engine_args.args.changes, *own) if not each.method]
 
 
 @fix(

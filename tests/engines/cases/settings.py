@@ -244,3 +244,14 @@ def rotary_overrides_take_effect_and_keep_the_base():
 @current(*ALL)
 def rotary_settings_without_an_override():
     assert _rotary_settings() == (500, "default", None)
+
+
+@legacy(*NEWEST, native=["old"])
+def a_flag_and_a_property_that_outlasted_their_keyword():
+    from vllm import AsyncEngineArgs
+
+    os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2"
+    arguments = AsyncEngineArgs(model=".")
+    arguments.disable_log_requests = False
+    assert arguments.enable_log_requests is True
+    assert parser().parse_args(["--disable-log-requests"]).disable_log_requests is True
