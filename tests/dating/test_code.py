@@ -90,6 +90,7 @@ MAYBE_OLD_PROGRAMS = [
     "from vllm.config import VllmConfig\ndef run(config):\n    return config.decoding_config",
     "from vllm.config import CompilationConfig\nCompilationConfig().pass_config.enable_attn_fusion = True",
     "import os, vllm\nos.environ['VLLM_USE_V1'] = '0'",
+    "import vllm\ndef score(worker): return worker.model_runner.model.compute_logits(*arguments)",
     "import msgspec, vllm\nmsgspec.json.Decoder(vllm.SamplingParams).decode(text)",
     "from pydantic import TypeAdapter\nfrom vllm.config import LoRAConfig\nTypeAdapter(LoRAConfig)",
     "from transformers import AutoTokenizer\nAutoTokenizer.from_pretrained('m').batch_encode_plus(['a'])",

@@ -7,11 +7,9 @@ from aliasing.libraries import fix
 from aliasing.libraries.vllm.sampling import (
     BEST_OF,
     KEEP,
-    KEYS,
     PROCESSORS,
     RELEASE,
     TRUNCATE,
-    Carried,
     carried,
     with_extra,
 )
@@ -45,7 +43,7 @@ def admit(wrapped: Function, front: Any, request_id: str, prompt: Any, params: A
 def with_release(params: Any) -> Any:
     """With its author's release, for the fixes that run in the engine's core. It is empty for one that is not old."""
     extra = getattr(params, "extra_args", False)  # PoolingParams have none.
-    if not PACKAGES.has_old_code or not isinstance(extra, dict | None) or RELEASE in (extra or ()):
+    if not PACKAGES.has_old_code or not isinstance(extra, dict | None) or carried(params, RELEASE) is not None:
         return params
     release = callers.behind().release()
     return with_extra(params, RELEASE, release.encode()) if release or PACKAGES.program().release() else params
@@ -60,9 +58,6 @@ def _truncated(prompt: Any, params: Any) -> Any:
 
 
 def _unloaded(params: Any) -> Any:
-    for key in KEYS:
-        if key in params.extra_args and not isinstance(params.extra_args[key], Carried | bytes):
-            raise ValueError(f"{key} is reserved, and can be set only by aliasing itself.")
     pickled = carried(params, PROCESSORS)
     if isinstance(pickled, bytes):
         from aliasing.libraries.vllm.parts import signatures

@@ -13,7 +13,7 @@ from aliasing.plan.change import Arguments, Forms
 from aliasing.runtime import callers
 
 #: The keys under which lost fields, and the release of its author, travel with a request.
-BEST_OF, KEEP, PROCESSORS, RELEASE, TRUNCATE = KEYS = tuple(
+BEST_OF, KEEP, PROCESSORS, RELEASE, TRUNCATE = (
     f"_aliasing_{name}" for name in ("best_of", "keep", "logits_processors", "release", "truncate_prompt_tokens")
 )
 

@@ -16,6 +16,8 @@ from aliasing.source.uses import CALLED, Path, Reader, Use
 _FORWARDS = {"LLM": Place("vllm", "EngineArgs")}
 #: They build an object without calling its class, and ignore the keys that it has lost.
 _DECODERS = ("msgspec", "TypeAdapter")
+#: It has lost a parameter, and code gets at a model without importing its class.
+_ON_ANY_MODEL = "compute_logits"
 
 
 class Sign(NamedTuple):
@@ -54,6 +56,8 @@ class Judge:
 
     def hints(self, file: Reader) -> Iterator[Sign]:
         """From what the file does with objects of unknown classes, which may be those that it imports."""
+        if self._catalog.root == "vllm" and file.contexts_of(_ON_ANY_MODEL):
+            yield Sign("hint", "", f"calls or replaces {_ON_ANY_MODEL}")
         paths = {use.path for use in file.uses if use.path[0] == self._catalog.root and use.kind == "name"}
         for place in sorted({self._members.standing_for(self._split(path)[0]) for path in paths}):
             lost = self._members.lost(place).keys() & file.attributes - file.defined if place.name else set()

@@ -152,7 +152,3 @@ def no_request_can_smuggle_a_processor():
 
     with raises(ValueError, "may not name code"):
         CompletionRequest(prompt="a", logits_processors=["os.getcwd"])
-    from aliasing.libraries.vllm.admission import PROCESSORS, _unloaded
-
-    with raises(ValueError, "is reserved"):
-        _unloaded(CompletionRequest(prompt="a", vllm_xargs={PROCESSORS: "text"}).to_sampling_params(8, {}))

@@ -14,9 +14,8 @@ from aliasing.catalog.drift import drift_of
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import SUBMODULE, Place
 from aliasing.libraries import resolvers
-from aliasing.runtime.session import SESSION
 
-resolver = SESSION.resolver()
+resolver = resolvers.installed()
 unloadable = {}
 undefined = set()
 
