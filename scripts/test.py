@@ -7,7 +7,7 @@ import sys
 
 from scripts import workspace
 
-_SWEEPS = ("applications", "calls", "examples", "fix", "models", "recording", "replay", "trainers")
+_SWEEPS = ("applications", "calls", "examples", "fix", "footprint", "models", "recording", "replay", "trainers")
 _DEFAULT = ["--engines=new", *(f"--ignore=tests/engines/test_{name}.py" for name in _SWEEPS)]
 
 if __name__ == "__main__":
