@@ -18,7 +18,16 @@ def test_a_current_program_is_left_alone(engine):
     assert not any(plain["probes"][0] + plain["probes"][1]) and plain["edits"] == plain["modules"] == []
     assert current == plain
 
-    # A script that shows no date may be old, so a probe for an old name finds it. Nothing else differs.
+    # An undated script may be old, so a probe for an old name finds it. So may a server's client be.
+    messages = [
+        choice["message"]
+        for status, body in undated["server"]
+        if status == 200
+        for choice in body
+        if "message" in choice
+    ]
+    for message in messages:
+        assert message.pop("reasoning_content") is None and message.pop("tool_calls") == []
     for part in ("generation", "server", "transformers"):
         assert undated[part] == plain[part]
     page = (ROOT / "docs" / "footprint.md").read_text()

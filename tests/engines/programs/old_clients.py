@@ -49,7 +49,10 @@ def called(message):
 
 def plain():
     parser = "--tool-call-parser", "own", "--tool-parser-plugin", f"{sys.argv[1]}/legacy_pythonic_tool_parser.py"
-    with server("--disable-log-requests", "--enable-auto-tool-choice", *parser) as (address, _):
+    with server("--disable-log-requests", "--enable-auto-tool-choice", *parser, VLLM_MAX_STOP_STRINGS="64") as (
+        address,
+        _,
+    ):
         found = each_of(
             address,
             empty_tools=lambda client: chat(client, tools=[], max_tokens=4).content,

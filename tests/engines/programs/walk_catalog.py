@@ -14,6 +14,7 @@ from aliasing.catalog.drift import drift_of
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import SUBMODULE, Place
 from aliasing.libraries import resolvers
+from aliasing.patching import wrappers
 
 resolver = resolvers.installed()
 unloadable = {}
@@ -98,10 +99,9 @@ def judge_parameters():
 
 
 def is_vllms_own(replacement):
-    """vLLM's CPU backend patches some of its own functions. A wrapper of ours is for what this program mentions."""
-    return (isinstance(replacement, FunctionType) and hasattr(replacement, "_aliasing_calls")) or getattr(
-        replacement, "__module__", ""
-    ).startswith("vllm.v1.worker.cpu")
+    """vLLM's CPU backend patches some of its own functions. Our wrappers go on as this program turns out to be old."""
+    is_wrapper = isinstance(replacement, FunctionType) and replacement.__globals__ is vars(wrappers)
+    return is_wrapper or getattr(replacement, "__module__", "").startswith("vllm.v1.worker.cpu")
 
 
 with open(sys.argv[1]) as file:
