@@ -132,9 +132,10 @@ def test_code_of_transformers_4(site, code):
     assert date(site, code).transformers.release == "4.57.6"
 
 
-def test_old_vllm_code_that_knows_transformers_5_is_not_of_4(site):
+def test_old_vllm_code_is_of_transformers_4_unless_it_needs_5(site):
     code = f"{OLD}\nimport transformers\nif transformers.__version__ >= '5.0.0':\n    pass"
-    assert date(site, code).transformers.release == ""
+    assert date(site, code).transformers.release == "4.57.6"
+    assert date(site, f"{OLD}\nfrom transformers import TokenizersBackend").transformers.release == ""
 
 
 def test_the_evidence_names_the_line(site):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.store import Catalog
+from aliasing.plan.releases import LAST_VLLM_ON_4
 from aliasing.runtime.dating import weighing
 from aliasing.runtime.dating.ages import CURRENT, VARIABLE, Age, Dated
 from aliasing.runtime.dating.cache import cached, own_stamp, stamp
@@ -118,11 +119,10 @@ class Dater:
             vllm = weighing.firm(named, _SET)
         elif for_all and not self._is_older(vllm.release, for_all):
             vllm = weighing.firm(for_all, _ALL_SET)
-        is_set = vllm.source in (_SET, _ALL_SET)
 
         is_free = bool(named) or not (transformers.is_firm or of_transformers.day.text)
         if is_free and self._ran_on_4(vllm.release) and (resolver := self._resolver_of("transformers")):
-            transformers = weighing.transformers_age(transformers, vllm, of_transformers, resolver, is_set=is_set)
+            transformers = weighing.transformers_age(transformers, vllm, of_transformers, resolver)
         elif for_all == CURRENT and not transformers.release:
             transformers = weighing.firm(CURRENT, _ALL_SET)
 
@@ -148,9 +148,9 @@ class Dater:
         return other == CURRENT or self._catalog().rank(release) < self._catalog().rank(other)
 
     def _ran_on_4(self, release: str) -> bool:
-        if release in ("", CURRENT) or not self._catalog().knows(weighing.LAST_VLLM_ON_4):
+        if release in ("", CURRENT) or not self._catalog().knows(LAST_VLLM_ON_4):
             return False
-        return not self._is_older(weighing.LAST_VLLM_ON_4, release)
+        return not self._is_older(LAST_VLLM_ON_4, release)
 
 
 def _metadata(distribution: Distribution, catalog: Catalog) -> tuple[Requirement, Day]:

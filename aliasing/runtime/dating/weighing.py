@@ -2,12 +2,9 @@
 
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.store import Catalog
+from aliasing.plan.releases import LAST_TRANSFORMERS_4
 from aliasing.runtime.dating.ages import CURRENT, Age
 from aliasing.runtime.dating.evidence import Evidence
-
-LAST_TRANSFORMERS_4 = "4.57.6"
-#: The last vLLM that could not run on transformers 5.
-LAST_VLLM_ON_4 = "0.19.0"
 
 
 def own_age(evidence: Evidence, resolver: Resolver) -> Age:
@@ -38,10 +35,10 @@ def firm(release: str, source: str) -> Age:
     return Age(release, source, release, is_firm=True)
 
 
-def transformers_age(own: Age, vllm: Age, evidence: Evidence, resolver: Resolver, *, is_set: bool) -> Age:
-    """For code whose vLLM could not run on transformers 5. ``is_set`` if the setting gave that release."""
+def transformers_age(own: Age, vllm: Age, evidence: Evidence, resolver: Resolver) -> Age:
+    """For code whose vLLM could not run on transformers 5. That it knows of 5 does not show that it has run there."""
     rank, last = resolver.catalog.rank, resolver.catalog.rank(LAST_TRANSFORMERS_4)
-    signs = [evidence.code.needs, *evidence.requirement.admitted[:1], "" if is_set else evidence.code.knows[0]]
+    signs = [evidence.code.needs, *evidence.requirement.admitted[:1]]
     is_of_4 = own.release not in ("", CURRENT) and rank(own.release) <= last
     if is_of_4 or any(rank(each) > last for each in signs if each):
         return own
