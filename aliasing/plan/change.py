@@ -191,8 +191,8 @@ class Forms:
         """What callers had to pass, and nothing needs now. Unlike a drop, it never warns."""
         self.translate(name, last, "", why=why, **{"convert": lambda value, given: {}, **details})
 
-    def drop(self, name: str, last: str, why: str, *harmless: Any) -> None:
-        self._add(name, "drop", last, "", why, harmless)
+    def drop(self, name: str, last: str, why: str, *harmless: Any, example: str = "") -> None:
+        self._add(name, "drop", last, "", why, harmless, example=example)
 
     def refuse(self, name: str, last: str, why: str, *harmless: Any, use: str = "", **details: Any) -> None:
         """With a conversion, only the values for which that raises ``Refused``."""

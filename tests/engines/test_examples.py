@@ -79,7 +79,7 @@ def test_only_what_is_declared_refused_is_refused_and_with_its_reason(engine, tr
 
 def test_each_fails_without_aliasing_for_its_old_form(engine, trials):
     """Those that plain vLLM takes and ignores have tests of their effect in cases/."""
-    ignored = ("ChatCompletionRequest", "CompletionRequest", "ChatMessage", "DeltaMessage")
+    ignored = ("ChatCompletionRequest", "CompletionRequest", "ChatMessage", "DeltaMessage", "StructuredOutputsParams")
     ignored += ("LoRAConfig", "VllmConfig") * (engine.name == "mid")
     kinds = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError", "ValidationError")
     passing = [

@@ -32,7 +32,8 @@ declare("vllm.sequence:RequestMetrics").stand_in("0.13.0", _why, "outputs")
 stats = declare("vllm.v1.metrics.stats:RequestStateStats", "llm", entries=())
 for name, read in _TIMES.items():
     _why = "RequestMetrics had it, though the V1 engine's outputs had no metrics until 0.11"
-    stats.of("attribute").translate(name, "0.13.0", "the engine's own time stamps", why=_why, read=read)
+    _example = f"RequestStateStats().{name}"
+    stats.of("attribute").translate(name, "0.13.0", "the engine's time stamps", why=_why, read=read, example=_example)
 
 output = declare("vllm.outputs:RequestOutput", "llm", entries=())
 _why = "the V1 engine never filled it in"

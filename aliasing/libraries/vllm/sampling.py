@@ -81,7 +81,8 @@ guided.stand_in("0.11.2", "a stand-in builds one", "guided", _new)
 guided.drop("backend", "0.10.2", "the engine chooses the backend", None, "auto")
 guided.drop("backend_was_auto", "0.10.2", "the engine chooses the backend", False)
 guided.drop("disable_fallback", "0.11.2", "the engine chooses the backend", False)
-declare(_new, ON_DEMAND).drop("disable_fallback", "0.17.1", "the engine chooses the backend", False)
+_example = "StructuredOutputsParams(regex='a', disable_fallback=False)"
+declare(_new, ON_DEMAND).drop("disable_fallback", "0.17.1", "the engine chooses the backend", False, example=_example)
 
 
 @fix(
