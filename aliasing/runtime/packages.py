@@ -219,8 +219,8 @@ class Packages:
     def _date(self, name: str, path: str) -> Dated:
         if self._dater is None:
             return Dated(name)
-        if name == SCRIPT and not path and sys.argv[:1] == ["-c"]:
-            return self._dater.date_source(name, sys.orig_argv[-len(sys.argv)])
+        if name == SCRIPT and not path and (command := _command()):
+            return self._dater.date_source(name, command)
         dated = self._dater.date(name, path)
         # Nothing is known of code that is typed in. That of a checkpoint is as old as the checkpoint.
         return dated._replace(may_be_old=True) if not path or name.startswith(CHECKPOINT_CODE) else dated
@@ -252,6 +252,19 @@ class Packages:
     @staticmethod
     def _folder_of(library: str) -> str:
         return (path_of(getattr(sys.modules.get(library), "__spec__", None)) or "?") + os.sep
+
+
+def _command() -> str:
+    """What ``python -c`` was given. ``sys.argv`` cannot tell: programs change it, and a spawned one inherits it."""
+    arguments = iter(sys.orig_argv[1:])
+    for argument in arguments:
+        if argument in ("-W", "-X"):
+            next(arguments, "")
+        elif not argument.startswith("-") or argument.startswith("-m") or argument == "-":
+            break
+        elif argument[1:2] not in "WX-" and "c" in argument:
+            return argument.partition("c")[2] or next(arguments, "")
+    return ""
 
 
 def _is_standard(name: str) -> bool:

@@ -136,3 +136,15 @@ def test_a_module_that_a_finder_ahead_has_loaded_is_patched_when_the_next_one_lo
         assert hasattr(WorkerBase, "aliasing_report")
         """,
     )
+
+
+@pytest.mark.parametrize("options", [["-c"], ["-W", "ignore", "-Xfaulthandler", "-uc"]])
+def test_a_command_is_dated_whatever_has_become_of_argv(sandbox, options):
+    release(sandbox, "0.35.0", {})
+    program = (
+        "import sys, aliasing; sys.argv = ['-c', *'abcdefghi']; import vllm\n"
+        "print([each.release for each in aliasing.report().packages])\n"
+        "def later(): import vllm.lora.models"
+    )
+    done = sandbox.command(*options, program)
+    assert done.stdout == "['0.12.0']\n", done.stderr
