@@ -7,7 +7,7 @@ from aliasing.libraries import declare, fix, since
 from aliasing.libraries.vllm.parts import services
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import CALLERS
+from aliasing.patching.fixes import CALLERS, WORK
 from aliasing.patching.wrappers import Function, on_subclass
 from aliasing.plan.change import Arguments
 
@@ -60,7 +60,7 @@ for path, last, new in (
     f"{_OPENAI}.serving_completion:OpenAIServingCompletion.create_completion",
     f"{tokenization.path}.create_tokenize",
     last="0.17.1",
-    audience=CALLERS,
+    audience=WORK,  # An old app may also mount vLLM's own routes, without the handlers that they now need.
     patch="serving",
     example="isinstance(await chat.create_chat_completion(request), ErrorResponse)",
     needs=lambda found: locate("vllm.exceptions"),
