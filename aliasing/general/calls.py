@@ -20,7 +20,7 @@ from aliasing.runtime.packages import PACKAGES
 def adapt(place: Place, target: Any, entry: Changed, context: Context) -> None:
     """``target`` is the function, or the class of the constructor or the method."""
     resolver, method = context.resolver, entry.name if entry.cls else ""
-    if (method and context.is_adapted(target, method)) or (method and not hasattr(target, method)):
+    if method and (context.is_adapted(target, method) or not hasattr(target, method)):
         return
     owner, name = (target, method) if isinstance(target, type) else (sys.modules[place.module], place.name)
     past, declared = CallHistory(resolver, place, target, entry), context.declared(target, method)

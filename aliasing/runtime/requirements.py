@@ -1,14 +1,12 @@
-"""What the installed distributions say about vLLM: which releases a package admits, and what vLLM itself requires."""
+"""What each installed distribution requires, for ``aliasing doctor`` to hold against what is installed."""
 
 from __future__ import annotations
 
 import functools
-import json
 import re
 from collections.abc import Iterator
 from importlib.metadata import Distribution, distributions  # Not the backport: Ray ships us without what we require.
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlparse
 
 if TYPE_CHECKING:  # Only a package that requires vLLM pays for importing it.
     from packaging.requirements import Requirement
@@ -27,13 +25,6 @@ class Installed:
                 self._by_name[name] = distribution
                 self._requires[name] = re.findall(r"(?m)^Requires-Dist: *(.+)", head)
 
-    def distributions_of(self, package: str, path: str) -> list[str]:
-        """Those that install this top-level package. Many ship a stray ``tests``, so ``path`` must be theirs."""
-        if key(package) in self._by_name:
-            return [key(package)]
-        found = (name for name, distribution in self._by_name.items() if _installs(distribution, package))
-        return [name for name in found if _is_inside(path, self._by_name[name], package)]
-
     def names(self) -> list[str]:
         return sorted(self._by_name)
 
@@ -43,9 +34,6 @@ class Installed:
     def required_by(self, name: str) -> Iterator[Requirement]:
         """Without its extras."""
         return (each for line in self._by_name[name].requires or () for each in _in_force(line, ""))
-
-    def requiring_vllm(self) -> list[str]:
-        return sorted(name for name in self._by_name if name not in self.needed_by_vllm and self.on("vllm", name))
 
     def on(self, project: str, name: str) -> list[SpecifierSet]:
         """One for each extra, or for none, under which the distribution requires ``project``."""
@@ -64,18 +52,6 @@ class Installed:
         builds = {name for name, each in self._by_name.items() if name.startswith("vllm") and _installs(each, "vllm")}
         return builds | (self._by_name.keys() & {"vllm"})
 
-    @functools.cached_property
-    def needed_by_vllm(self) -> set[str]:
-        """Directly or not. Its extras are left out: they name trainers' and users' libraries too."""
-        found = set(self.engines)
-        pending = list(found)
-        while pending:
-            lines = (line for line in self._requires.get(pending.pop(), ()) if not re.search(r"\bextra\b", line))
-            names = {key(re.split(r"[^\w.-]", line, maxsplit=1)[0]) for line in lines} - found
-            found |= names
-            pending += names
-        return found
-
 
 def key(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
@@ -86,12 +62,6 @@ def _installs(distribution: Distribution, package: str) -> bool:
         return package in listed.split()
     record = f"\n{distribution.read_text('RECORD')}"
     return f"\n{package}/" in record or f"\n{package}.py," in record
-
-
-def _is_inside(path: str, distribution: Distribution, package: str) -> bool:
-    editable = json.loads(distribution.read_text("direct_url.json") or "{}")
-    project = unquote(urlparse(editable.get("url", "")).path) if editable.get("dir_info", {}).get("editable") else None
-    return path.startswith(project or str(distribution.locate_file(package)))
 
 
 def _in_force(line: str, extra: str) -> Iterator[Requirement]:

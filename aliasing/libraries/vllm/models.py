@@ -89,9 +89,9 @@ _why, _example = (
 )
 MEDIA = model.behaviour("get_multimodal_embeddings", "0.11.0", _why, _example, for_all=True)
 _why = "a model file finds it on its config"
-WINDOWS = model.behaviour("interleaved_sliding_window", "0.10.0", _why, "config.interleaved_sliding_window")
+model.behaviour("interleaved_sliding_window", "0.10.0", _why, "config.interleaved_sliding_window")
 _why = 'its config names them "mamba" and "attention"'
-BLOCKS = model.behaviour("the layers of a Mamba hybrid", "0.25.1", _why, "config.layers_block_type[index]")
+model.behaviour("the layers of a Mamba hybrid", "0.25.1", _why, "config.layers_block_type[index]")
 
 interleaved = declare("vllm.transformers_utils.config:is_interleaved")
 interleaved.stand_in("0.26.0", "a stand-in reads the config's layer_types", "layer_types")

@@ -30,7 +30,7 @@ Value = TypeVar("Value")
 
 def cached(name: str, key: object, compute: Callable[[], Value]) -> Value:
     """What ``compute`` gives, or gave for an equal key. Both hold only built-in types. A name keeps one value."""
-    file_name = f"{checksum(os.fsencode(name)):08x}.{sys.implementation.cache_tag}"
+    file_name = f"{zlib.crc32(os.fsencode(name)):08x}.{sys.implementation.cache_tag}"
     path = os.path.join(environment.cache_root(), "dating", file_name)
     value: Value
     if body := _read(path):
@@ -40,10 +40,6 @@ def cached(name: str, key: object, compute: Callable[[], Value]) -> Value:
     value = compute()
     _write(path, marshal.dumps((name, key, value)))  # type: ignore[arg-type]
     return value
-
-
-def checksum(content: bytes) -> int:
-    return zlib.crc32(content)
 
 
 def stamp(path: str) -> tuple[int, int]:
@@ -63,7 +59,7 @@ def own_stamp() -> list[tuple[int, int]]:
 
 
 def _head(body: bytes) -> bytes:
-    return _HEADER + checksum(body).to_bytes(_CHECKSUM_SIZE, "big")
+    return _HEADER + zlib.crc32(body).to_bytes(_CHECKSUM_SIZE, "big")
 
 
 def _read(path: str) -> bytes:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from aliasing.catalog.resolver import Resolver
+from aliasing.plan.releases import LIBRARIES
 from aliasing.runtime.dating.cache import cached, own_stamp, stamp
 from aliasing.runtime.dating.evidence import Code
 
 if TYPE_CHECKING:
     from aliasing.runtime.dating.reading import Reading
-
-LIBRARIES = ("vllm", "transformers")
 
 NOT_THE_PRODUCT = frozenset({"__pycache__", "test", "tests", "docs", "examples", "node_modules"})
 _MOST_ENTRIES = 20_000

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from aliasing.plan.releases import LIBRARIES
 from aliasing.runtime.dating.cache import cached, own_stamp, stamp
 
-_ROOTS = ("vllm", "transformers")
 #: Ray is optional, and passes vLLM's own calls on to its workers.
 _ALSO_CURRENT = ("ray", "vllm_aliasing")
 _INFO_SUFFIXES = (".dist-info", ".egg-info")
@@ -115,7 +115,7 @@ def _dependencies(distributions: list[Distribution]) -> set[str]:
     requires: dict[str, tuple[str, ...]] = {}
     for each in distributions:
         requires.setdefault(each.name, each.requires)
-    found = {*_ROOTS, *(each.name for each in distributions if "vllm" in each.packages)}
+    found = {*LIBRARIES, *(each.name for each in distributions if "vllm" in each.packages)}
     pending = list(found)
     while pending:
         new = set(requires.get(pending.pop(), ())) - found
