@@ -7,11 +7,12 @@ import pytest
 from tests.engines.cases import all_cases
 from tests.support.engine import PROGRAMS
 
-#: Why each legacy case fails without aliasing, by case and engine.
+#: How each legacy case must fail without aliasing. A row has the case, the engines, and the first line that
+#: run_cases.py reports. Each is model-labelled as the change that its case is about.
 CONTROLS = {
     (name, engine): reason
-    for line in Path(__file__).with_name("controls.tsv").read_text().splitlines()
-    if not line.startswith("#")
+    for table in Path(__file__).with_name("controls").iterdir()
+    for line in table.read_text().splitlines()
     for name, engines, reason in [line.split("\t")]
     for engine in engines.split()
 }
