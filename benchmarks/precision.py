@@ -26,7 +26,7 @@ from scripts.survey.fetch import source_tree
 TUNED = ("verl==0.8.0", "verl==0.9.1", "trl==1.12.0")
 #: No rule of ``check`` was written or corrected with these in view.
 HELD_OUT = ("trinity-rft==0.6.0", "areal==1.0.4", "skyrl-train==0.3.1", "oat-llm==0.2.4", "vllm-tgis-adapter==0.10.0")
-_TARGET = engines.RECIPES["official"].version
+_TARGET = engines.LATEST
 _NAME = re.compile(r"([\w.]+)(?::(\w+))?(?:\.(\w+))?")
 
 

@@ -12,14 +12,18 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from importlib.metadata import distributions
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from scripts.survey.fetch import download
 
+_FOLDERS = frozenset({"vllm", "csrc", "requirements"})
 _LIBRARY = "runner_kernels.so"
-_KERNEL_FILES = ("input_batch", "block_table", "sampling_kernels")
+_KERNEL_FILES = ("input_batch", "block_table", "sampling_kernels", "topk_topp_exact")
 #: The runner calls these too, which the release registers apart from the rest.
-_SAMPLING_KERNELS = ("gumbel_sample_cpu", "apply_logit_bias_cpu")
+_SAMPLING_KERNELS = ("gumbel_sample_cpu", "apply_logit_bias_cpu", "cpu_topk_topp_exact")
 
 _IMPORT_KERNELS = "def import_kernels(cls) -> None:\n"
 _PLATFORM_EDITS = {
@@ -29,13 +33,13 @@ _PLATFORM_EDITS = {
 }
 
 
-def graft(packages: Path, version: str) -> None:
-    """``packages`` is the environment's site-packages."""
+def graft(packages: Path, version: str) -> list[str]:
+    """``packages`` is the environment's site-packages. Gives the release's requirements of which that has no version."""
     if not shutil.which("g++"):
         raise SystemExit(f"The engine for vLLM {version} needs g++. Install that.")
     with tempfile.TemporaryDirectory() as scratch:
         with tarfile.open(download("vllm", version, Path(scratch))) as archive:
-            wanted = [member for member in archive if member.name.split("/")[1:2] in (["vllm"], ["csrc"])]
+            wanted = [member for member in archive if _FOLDERS.intersection(member.name.split("/")[1:2])]
             archive.extractall(scratch, wanted, filter="data")
         source = Path(scratch, f"vllm-{version}")
         package = source / "vllm"
@@ -48,6 +52,9 @@ def graft(packages: Path, version: str) -> None:
         (package / "_version.py").write_text(text)
         shutil.rmtree(packages / "vllm")
         shutil.move(package, packages / "vllm")
+        lines = (line.partition("#")[0].strip() for line in (source / "requirements/common.txt").open())
+        wanted_names = {line: Requirement(line).name for line in lines if line}
+    return [line for line, name in wanted_names.items() if not any(distributions(name=name, path=[str(packages)]))]
 
 
 def _compile_runner_kernels(csrc: Path, torch: Path, library: Path) -> None:
@@ -56,7 +63,7 @@ def _compile_runner_kernels(csrc: Path, torch: Path, library: Path) -> None:
     includes = (csrc, cpu, torch / "include", torch / "include/torch/csrc/api/include")
     command = ["g++", "-std=c++20", "-O1", "-march=native", "-fopenmp", "-shared", "-fPIC", "-o", str(library)]
     command += [f"-I{folder}" for folder in includes]
-    command += [f"{cpu}/{name}.cpp" for name in ("runner", *_KERNEL_FILES)]
+    command += [str(file) for name in ("runner", *_KERNEL_FILES) if (file := cpu / f"{name}.cpp").exists()]
     subprocess.run([*command, f"-L{torch}/lib", "-lc10", "-ltorch_cpu"], check=True)
 
 
@@ -65,7 +72,7 @@ def _registrations(bindings: str) -> str:
     declared, registered = re.findall(r"#ifdef VLLM_STANDALONE_CPU_MRV2\n(.*?)#endif", bindings, re.DOTALL)
     lines = ["#include <torch/all.h>", "#include <torch/library.h>", f"namespace cpu_utils {{\n{declared}}}"]
     for name in _SAMPLING_KERNELS:
-        lines.append(re.findall(rf"^\S+ {name}\(.*?;", bindings, re.DOTALL | re.MULTILINE)[0])
+        lines += re.findall(rf"^\S+ {name}\(.*?;", bindings, re.DOTALL | re.MULTILINE)[:1]
         registered += "".join(re.findall(rf'ops\.\w+\(\s*"{name}.*?;', bindings, re.DOTALL))
     return "\n".join([*lines, f"TORCH_LIBRARY_FRAGMENT(_C, ops) {{\n{registered}}}\n"])
 

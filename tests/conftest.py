@@ -9,7 +9,7 @@ from tests.support.sandbox import Sandbox
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--engines", default="", help=f"run the tests on these engines: {','.join(engines.RECIPES)} or all"
+        "--engines", default="", help=f"run the tests on these engines: {','.join(engines.NAMES)} or all"
     )
     parser.addoption("--long", action="store_true", help="run the tests marked long or sources")
 
@@ -18,13 +18,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "engine(*names): runs once on each of these real engines")
     config.addinivalue_line("markers", "sources: downloads source releases")
     config.addinivalue_line("markers", "long: too slow for the quick suite")
-    if unknown := chosen_engines(config) - set(engines.RECIPES):
+    if unknown := chosen_engines(config) - set(engines.NAMES):
         raise pytest.UsageError(f"no such engine: {', '.join(sorted(unknown))}")
 
 
 def chosen_engines(config):
     option = config.getoption("--engines")
-    return set(engines.RECIPES) if option == "all" else set(filter(None, option.split(",")))
+    return set(engines.NAMES) if option == "all" else set(filter(None, option.split(",")))
 
 
 def pytest_sessionstart(session):

@@ -25,7 +25,7 @@ def result_of(done):
 class Engine:
     def __init__(self, name):
         self.name = name
-        self.version = engines.RECIPES[name].version
+        self.version = engines.recipe_of(name).version
 
     def run(self, *arguments, active=True, timeout=600, generates=True, **variables):
         return engines.run(self.name, arguments, active=active, extra=variables, timeout=timeout, generates=generates)
