@@ -201,7 +201,7 @@ args.of("attribute").refuse("get_chunked_prefill_prefix_caching_defaults", "0.11
 args.method("create_speculative_config").drop("disable_log_stats", "0.11.0", "it is no longer needed")
 args.method("create_speculative_config").drop("enable_chunked_prefill", "0.11.0", "it is no longer needed")
 
-args.note_positions("0.34.0", 1)
+args.note_positions("0.35.0", 1)
 args.note_default("seed", "0.11.2", "the default is 0, and was None from 0.8.0", None)
 _why = 'sampling defaults now come from the model\'s generation_config.json; "vllm" gives the old ones'
 args.note_default("generation_config", "0.7.3", _why, "vllm")

@@ -92,6 +92,7 @@ variable.drop("VLLM_USE_RAY_SPMD_WORKER", "0.11.0", _RAY, False)
 variable.drop("VLLM_USE_RAY_COMPILED_DAG", "0.11.0", _RAY, False)
 variable.drop("VLLM_TEST_DYNAMO_FULLGRAPH_CAPTURE", "0.10.2", "vLLM always captures the full graph", True)
 variable.drop("VLLM_NO_DEPRECATION_WARNING", "0.10.0", "its warnings are gone", False)
+variable.drop("VLLM_LOOPBACK_IP", "0.35.0", "the workers of one machine no longer meet at an address", "")
 variable.drop("VLLM_CI_USE_S3", "0.25.1", "it served vLLM's own tests", False)
 
 # By their reason, and without the leading VLLM_.
