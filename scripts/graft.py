@@ -34,7 +34,7 @@ _PLATFORM_EDITS = {
 
 
 def graft(packages: Path, version: str) -> list[str]:
-    """``packages`` is the environment's site-packages. Gives the release's requirements of which that has no version."""
+    """``packages`` is the environment's site-packages. Gives those of the release's requirements that it lacks."""
     if not shutil.which("g++"):
         raise SystemExit(f"The engine for vLLM {version} needs g++. Install that.")
     with tempfile.TemporaryDirectory() as scratch:

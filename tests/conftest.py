@@ -8,9 +8,7 @@ from tests.support.sandbox import Sandbox
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--engines", default="", help=f"run the tests on these engines: {','.join(engines.NAMES)} or all"
-    )
+    parser.addoption("--engines", default="", help=f"run the tests on these engines: {','.join(engines.NAMES)} or all")
     parser.addoption("--long", action="store_true", help="run the tests marked long or sources")
 
 
