@@ -16,6 +16,10 @@ _HEAD = """\
 What the tests find on each vLLM, on CPU builds. "same" is the result that the code gave on its own release, or that
 transformers gives. "raises" is an error before the first token. An empty cell is not tested.
 
+No column is from a GPU. One that says "GPU's runner" is a CPU build that takes a GPU's paths: vLLM's second model
+runner and its sampler, whose kernels Triton's interpreter runs, asynchronous scheduling, and a core in a process of its
+own unless the program turns that off. The model's kernels are the CPU's, and there are no CUDA graphs.
+
 The tests check this page. With `WRITE_RESULTS=1` they write it.
 """
 
@@ -47,8 +51,13 @@ def _read() -> dict[str, Table]:
     return tables
 
 
+def _order(column: str) -> tuple[str, Version]:
+    version, _, variant = column.partition(",")
+    return variant, Version(version)
+
+
 def _format(title: str, table: Table) -> str:
-    versions = sorted({version for row in table.values() for version in row}, key=Version)
+    versions = sorted({version for row in table.values() for version in row}, key=_order)
     rows = [[name, *(table[name].get(version, "") for version in versions)] for name in sorted(table, key=str.lower)]
     lines = (["", *versions], ["---"] * (len(versions) + 1), *rows)
     return f"\n## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -3,12 +3,12 @@
 import pytest
 
 from scripts import engines
-from tests.support.engine import Engine
+from tests.support.engine import NAMES, Engine
 from tests.support.sandbox import Sandbox
 
 
 def pytest_addoption(parser):
-    parser.addoption("--engines", default="", help=f"run the tests on these engines: {','.join(engines.NAMES)} or all")
+    parser.addoption("--engines", default="", help=f"run the tests on these engines: {','.join(NAMES)} or all")
     parser.addoption("--long", action="store_true", help="run the tests marked long or sources")
 
 
@@ -16,20 +16,20 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "engine(*names): runs once on each of these real engines")
     config.addinivalue_line("markers", "sources: downloads source releases")
     config.addinivalue_line("markers", "long: too slow for the quick suite")
-    if unknown := chosen_engines(config) - set(engines.NAMES):
+    if unknown := chosen_engines(config) - set(NAMES):
         raise pytest.UsageError(f"no such engine: {', '.join(sorted(unknown))}")
 
 
 def chosen_engines(config):
     option = config.getoption("--engines")
-    return set(engines.NAMES) if option == "all" else set(filter(None, option.split(",")))
+    return set(NAMES) if option == "all" else set(filter(None, option.split(",")))
 
 
 def pytest_sessionstart(session):
     """Build now, while the progress can be seen."""
     for name in sorted(chosen_engines(session.config)):
         engines.build("clients")
-        engines.build(name)
+        engines.build(Engine(name).install)
 
 
 def pytest_generate_tests(metafunc):

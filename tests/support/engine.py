@@ -1,18 +1,24 @@
 """Runs programs on a real engine."""
 
 import json
+import os
 
 from scripts import engines
 
 LEGACY = engines.ROOT / "examples" / "legacy"
 PROGRAMS = engines.ROOT / "tests" / "engines" / "programs"
 DATA = engines.ROOT / "tests" / "data"
+_GPU_RUNNER = engines.ROOT / "tests" / "support" / "gpu_runner"
 
 #: What the legacy examples print on vLLM 0.10.2.
 EXPECTED = json.loads((LEGACY / "expected.json").read_text())
 
 #: Even with enforce_eager, the CPU builds spend most of a short run compiling their samplers.
 EAGER = {"TORCHDYNAMO_DISABLE": "1"}
+
+#: Each is the engine of the shorter name, with the GPU's model runner, asynchronous scheduling and a forked core.
+GPU_RUNNERS = ("new-gpu", "newest-gpu")
+NAMES = (*engines.NAMES, *GPU_RUNNERS)
 
 
 def result_of(done):
@@ -25,10 +31,19 @@ def result_of(done):
 class Engine:
     def __init__(self, name):
         self.name = name
-        self.version = engines.recipe_of(name).version
+        self.install = name.removesuffix("-gpu")
+        self.version = engines.recipe_of(self.install).version
+        self.has_gpu_runner = name != self.install
+        #: Its column in docs/results.md.
+        self.column = f"{self.version}, GPU's runner" if self.has_gpu_runner else self.version
 
     def run(self, *arguments, active=True, timeout=600, generates=True, **variables):
-        return engines.run(self.name, arguments, active=active, extra=variables, timeout=timeout, generates=generates)
+        if self.has_gpu_runner:
+            folders = variables.get("PYTHONPATH"), engines.build("triton"), _GPU_RUNNER
+            variables["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, folders)))
+            variables |= {"TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1"}  # OpenMP's threads do not survive a fork.
+        options = {"active": active, "extra": variables, "timeout": timeout, "generates": generates}
+        return engines.run(self.install, arguments, **options)
 
     def result(self, *arguments, **options):
         return result_of(self.run(*arguments, **options))
