@@ -33,6 +33,10 @@ class _Members:
             raise NotImplementedError("transformers 5 has no masking of attention heads; pass head_mask=None")
         return [None] * num_hidden_layers
 
+    def _tie_or_clone_weights(self: Any, output_embeddings: Any, input_embeddings: Any) -> None:
+        output_embeddings.weight = input_embeddings.weight
+        self._adjust_bias(output_embeddings, input_embeddings)
+
 
 @fix(
     "float32-by-default",

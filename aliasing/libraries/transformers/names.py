@@ -15,6 +15,8 @@ for module, ours, why, names in (
     ("utils.hub", "hub", "a stand-in does what it did", "TRANSFORMERS_CACHE is_remote_url"),
     ("modeling_rope_utils", "models", "a stand-in does what it did", "_compute_default_rope_parameters"),
     ("modeling_utils", "models", "a stand-in does what it did", "get_parameter_device get_parameter_dtype"),
+    ("pytorch_utils", "models", "a stand-in does what it did", "find_pruneable_heads_and_indices prune_conv1d_layer"),
+    ("utils.model_parallel_utils", "models", "a stand-in does what it did", "assert_device_map get_device_map"),
 ):
     for name in names.split():
         declare(f"transformers.{module}:{name}").stand_in(LAST_4, why, ours)

@@ -9,7 +9,9 @@ from typing import Any
 
 from aliasing.catalog.periods import header
 from aliasing.catalog.store import DATA
+from aliasing.plan.releases import LAST_TRANSFORMERS_4, TRANSFORMERS
 from aliasing.runtime import callers
+from aliasing.runtime.packages import PACKAGES
 
 #: As the first of a pair in place of a default: the attribute had the value of the second.
 SAME_AS = "="
@@ -43,6 +45,8 @@ def owner(cls: type, field: str) -> str:
 
 @callers.untraced
 def default(cls: type, field: str) -> Any:
+    if field == "tie_word_embeddings" and PACKAGES.of_class(cls).predates(LAST_TRANSFORMERS_4, TRANSFORMERS):
+        return True  # The config is as old as its reader, and its checkpoints left the default out.
     return of(owner(cls, field))[field]
 
 
