@@ -1,9 +1,12 @@
 """The helpers that turn messages into a prompt."""
 
+from typing import Any
+
 from aliasing.libraries import ON_DEMAND, declare, fix
 from aliasing.libraries.vllm.stand_ins.chats import model_config
-from aliasing.patching.fixes import OLD_WORK
+from aliasing.patching.fixes import OLD_WORK, WORK, always
 from aliasing.patching.wrappers import Function
+from aliasing.runtime import callers
 
 _UTILS = "vllm.entrypoints.chat_utils"
 
@@ -48,3 +51,38 @@ for name, why in (
 def keep_developer_role(wrapped: Function, template: str) -> bool:
     """The role "developer" went to the template as it is, and was not made "system"."""
     return True
+
+
+@fix(
+    "reasoning-of-an-earlier-turn",
+    f"{_UTILS}:_parse_chat_message_content",
+    last="0.15.1",
+    audience=WORK,
+    patch="llm",
+    example='llm.chat([*history, {"role": "assistant", "reasoning_content": plan, "content": answer}, question])',
+    needs=always,
+)
+def pass_reasoning(wrapped: Function, message: Any, *args: Any, **kwargs: Any) -> Any:
+    """A message's ``reasoning_content`` reached the chat template. Until 0.11.0, no reasoning did."""
+    if callers.behind().predates("0.11.0"):
+        message = {**message, "reasoning": None, "reasoning_content": None}
+    elif message.get("reasoning") is None:
+        message = {**message, "reasoning": message.get("reasoning_content")}
+    return wrapped(message, *args, **kwargs)
+
+
+@fix(
+    "reasoning-effort",
+    "vllm.entrypoints.openai.protocol:ChatCompletionRequest.build_chat_params",
+    "vllm.entrypoints.openai.protocol:ResponsesRequest.build_chat_params",
+    last="0.21.0",
+    audience=OLD_WORK,
+    patch="serving",
+    example='{"reasoning_effort": "low"}',
+)
+def leave_thinking(wrapped: Function, request: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """It did not set the template's ``enable_thinking``, and so did not outrank the server's choice."""
+    params = wrapped(request, *args, **kwargs)
+    if "enable_thinking" not in (getattr(request, "chat_template_kwargs", None) or {}):
+        params.chat_template_kwargs.pop("enable_thinking", None)
+    return params

@@ -125,22 +125,23 @@ def _has_rotary_override(overrides: Any) -> bool:
 
 
 @fix(
-    "bitsandbytes",
+    "lost-quantization-methods",
     f"{model.path}._verify_quantization",
-    last="0.27.1",
+    last="0.33.0",
     audience=WORK,
     patch="engine_args",
-    example='LLM(model, quantization="bitsandbytes")',
+    example='LLM(model, quantization="nvfp4")',
     early=True,
+    needs=always,
 )
-def name_the_plugin(wrapped: Function, config: Any) -> None:
-    """It was built in. The error now names the plugin that has it."""
-    try:
+def take_old_methods(wrapped: Function, config: Any) -> None:
+    """A method that was renamed is taken under its old name. The error for one that is gone says when it went."""
+    if config.quantization is None and not getattr(config.hf_config, "quantization_config", None):
         wrapped(config)
-    except ValueError as error:
-        if config.quantization == "bitsandbytes" and "Unknown quantization" in str(error):
-            raise ValueError("bitsandbytes left vLLM after 0.27.1 for a plugin. Install vllm-bnb-plugin.") from error
-        raise
+        return
+    from aliasing.libraries.vllm import quantization
+
+    quantization.verify(wrapped, config)
 
 
 @fix(

@@ -1,23 +1,12 @@
 """LoRA requests, and what clients that replace ``_load_adapter`` call. vLLM 0.12 dropped an adapter's added tokens."""
 
 from aliasing.libraries import declare
-from aliasing.plan.change import Arguments, Derived
 
 _NO_EXTRA_TOKENS = "adapters can no longer add tokens"
 _NO_TENSORIZER = "adapters are no longer read with tensorizer"
 
 #: vLLM's DEFAULT_VOCAB_PADDING_SIZE, to which its own models now pad with LoRA as without.
 _PADDING = 64
-
-
-def _renames_only(value: object, given: Arguments) -> Arguments:
-    """Since 0.25 a model's mapper also stacks q_proj, k_proj and v_proj. Their adapters would overwrite each other."""
-    mapper = given.get("weights_mapper")
-    for name in ("get_rename_mapper", "get_unstacked_mapper"):
-        if hasattr(mapper, name):
-            return {"weights_mapper": Derived(getattr(mapper, name)())}
-    return {}
-
 
 request = declare("vllm.lora.request:LoRARequest", "request_params", entries=("",))
 request.translate("lora_local_path", "0.13.0", "lora_path", None, example="LoRARequest('a', 1, lora_local_path='p')")
@@ -40,4 +29,4 @@ model.method("from_lora_tensors").refuse("embeddings", "0.11.2", _NO_EXTRA_TOKEN
 model.method("from_local_checkpoint").refuse("tensorizer_config_dict", "0.31.0", _NO_TENSORIZER, None)
 for method in ("from_lora_tensors", "from_local_checkpoint"):
     for name in ("target_embedding_padding", "embedding_modules", "embedding_padding_modules"):
-        model.method(method).unused(name, "0.11.2", _NO_EXTRA_TOKENS, convert=_renames_only)
+        model.method(method).unused(name, "0.11.2", _NO_EXTRA_TOKENS)

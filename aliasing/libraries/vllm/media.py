@@ -1,16 +1,19 @@
-"""A model file's multimodal processor, with the overrides of an earlier release."""
+"""A model file's multimodal processor, with the overrides and the dummy inputs of an earlier release."""
 
 from __future__ import annotations
 
+import inspect
+import types
 from typing import Any
 
-from aliasing.libraries import fix
+from aliasing.libraries import ON_DEMAND, declare, fix
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import CALLERS, OLD_PLUGINS, PLUGINS
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function, on_subclass, wrap
+from aliasing.plan.change import Arguments, Derived
 from aliasing.runtime import callers
 from aliasing.runtime.packages import PACKAGES
 
@@ -109,3 +112,70 @@ def allow_subscripts(found: Found, edits: Edits) -> None:
     """The class was generic."""
     last = allow_subscripts.change.last
     members.add(found.value, Member("__class_getitem__", last, lambda own, cls: lambda item: cls), edits)
+
+
+_UNPARSED = "_aliasing_unparsed"
+
+
+def _parsed(data: Any, given: Arguments) -> Arguments:
+    from vllm.multimodal.parse import MultiModalDataParser
+
+    items = MultiModalDataParser().parse_mm_data(data)
+    vars(items)[_UNPARSED] = data
+    return {"mm_data_items": Derived(items)}
+
+
+inputs = declare("vllm.multimodal.profiling:ProcessorInputs", ON_DEMAND)
+_example = "ProcessorInputs(prompt='a', mm_data={})"
+inputs.translate("mm_data", "0.15.1", "mm_data_items, which are parsed", adapter=_parsed, example=_example)
+inputs.translate("mm_items", "0.16.0", "mm_data_items", example="ProcessorInputs(prompt='a', mm_items={})")
+_example = "ProcessorInputs(prompt=[1], mm_data_items={}, tokenization_kwargs={})"
+inputs.drop("tokenization_kwargs", "0.28.0", "the prompt is tokenized before", {}, example=_example)
+
+_DUMMIES = "get_dummy_processor_inputs"
+builder = declare("vllm.multimodal.profiling:BaseDummyInputsBuilder", "model_files")
+_example = f"def {_DUMMIES}(self, seq_len, mm_counts): ..."
+builder.of("attribute").translate(_DUMMIES, "0.30.0", "the processor's get_dummy_inputs", by_hook=True)
+
+
+@fix(
+    "own-dummy-inputs",
+    f"{_PROCESSOR}.get_dummy_inputs",
+    last="0.30.0",
+    audience=PLUGINS,
+    patch="model_files",
+    example=_example,
+)
+def use_own_dummies(wrapped: Function, processor: Any, seq_len: int, mm_counts: Any, mm_options: Any) -> Any:
+    """The inputs that a model is profiled with came from its builder's ``get_dummy_processor_inputs``."""
+    own, info = processor.dummy_inputs, processor.info
+    if not _defines(own, _DUMMIES) or not use_own_dummies.is_for(PACKAGES.of_class(type(own))):
+        return wrapped(processor, seq_len, mm_counts, mm_options)
+    build = getattr(own, _DUMMIES)
+    made = build(seq_len, mm_counts, *[mm_options] * ("mm_options" in accepted_keywords(build)))
+    if data := getattr(made.mm_data_items, _UNPARSED, None):  # The model's own parser knows its sampling rate.
+        made.mm_data_items = info.parse_mm_data(data, validate=False)
+    if isinstance(made.prompt, str):
+        made.prompt = info.ctx.tokenizer.encode(made.prompt) if made.prompt else []
+    return made
+
+
+@fix(
+    "dummy-inputs-of-the-base",
+    builder.path,
+    last="0.30.0",
+    audience=CALLERS,
+    patch="model_files",
+    example=f"super().{_DUMMIES}(seq_len, mm_counts, mm_options)",
+    setup=True,
+)
+def serve_dummies(found: Found, edits: Edits) -> None:
+    """A builder made them of its text and its media."""
+
+    def build(own: Any, seq_len: int, mm_counts: Any, mm_options: Any = None) -> Any:
+        from vllm.multimodal.processing import BaseMultiModalProcessor
+
+        owner = types.SimpleNamespace(dummy_inputs=own, info=own.info)
+        return inspect.unwrap(BaseMultiModalProcessor.get_dummy_inputs)(owner, seq_len, mm_counts, mm_options or {})
+
+    members.add(found.value, Member(_DUMMIES, serve_dummies.change.last, build.__get__), edits)

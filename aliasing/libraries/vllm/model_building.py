@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from aliasing.libraries import fix
-from aliasing.libraries.vllm.parts import model_files
+from aliasing.libraries.vllm.parts import model_files, rope
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Found, UnknownShape
 from aliasing.patching.fixes import CALLERS, OLD_PLUGINS, OLD_WORK, PLUGINS, always
@@ -58,6 +58,22 @@ def keep_dynamic_rope(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
     trained = given["max_position"]
     settings = {**settings, "max_trained_positions": trained}
     return wrapped(**{**given, "max_position": trained * settings["factor"], "rope_parameters": settings})
+
+
+@fix(
+    "scale-of-yarn",
+    f"{_LAYERS}.rotary_embedding:get_rope",
+    last="0.29.0",
+    audience=OLD_WORK,
+    patch="model_files",
+    example='"rope_scaling": {"rope_type": "yarn", "factor": 4.0, "attn_factor": 0.88}',
+)
+def keep_yarn_scale(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """YaRN read ``attn_factor`` and ``apply_yarn_scaling``, which vLLM now ignores."""
+    given = inspect.signature(wrapped).bind(*args, **kwargs).arguments
+    settings = dict(given.get("rope_parameters") or {})
+    rope.translate_yarn(settings)
+    return wrapped(**{**given, "rope_parameters": settings or None})
 
 
 @fix(

@@ -1,10 +1,10 @@
-"""What legacy model files call to load their weights."""
+"""What legacy model files and trainers call to load weights."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from aliasing.libraries import fix
+from aliasing.libraries import declare, fix
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, UnknownShape
@@ -82,3 +82,28 @@ def keep_linear_weights(wrapped: Function, method: Any, layer: Any) -> None:
     if not PACKAGES.of_class(members.definer(type(method), "apply") or object).is_current():
         layer._cpu_skip_gemm_dispatch = True
     wrapped(method, layer)
+
+
+mapper = declare(f"{_MODELS}.utils:WeightsMapper", "model_files")
+mapper.of("attribute").translate("get_unstacked_mapper", "0.28.0", "get_rename_mapper")
+
+
+def _renames_only(value: Any) -> Any:
+    if not getattr(value, "orig_to_new_stacked", None):
+        return value
+    return value.get_rename_mapper() if hasattr(value, "get_rename_mapper") else value.get_unstacked_mapper()
+
+
+@fix(
+    "adapter-with-the-models-mapper",
+    "vllm.lora.models:LoRAModel.from_lora_tensors",
+    "vllm.lora.models:LoRAModel.from_local_checkpoint",
+    "vllm.lora.utils:parse_fine_tuned_lora_name",
+    last="0.24.0",
+    audience=CALLERS,
+    patch="lora",
+    example="LoRAModel.from_lora_tensors(1, tensors, helper, weights_mapper=model.hf_to_vllm_mapper)",
+)
+def only_rename(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A model's mapper only renamed. It now stacks q_proj, k_proj and v_proj, whose adapters would become one."""
+    return wrapped(*map(_renames_only, args), **{name: _renames_only(each) for name, each in kwargs.items()})

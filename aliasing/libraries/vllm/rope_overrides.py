@@ -2,11 +2,13 @@
 
 Since 0.12 vLLM's models read ``rope_parameters``. Unadapted, these overrides are ignored, or, under transformers 5,
 ``rope_scaling`` replaces the whole of that dict and the model's rotary base with it.
+The length that YaRN gives a model has changed too.
 """
 
 from __future__ import annotations
 
 import copy
+import inspect
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +17,7 @@ from aliasing.libraries import fix
 from aliasing.libraries.transformers.parts import rope
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, UnknownShape
-from aliasing.patching.fixes import WORK
+from aliasing.patching.fixes import OLD_WORK, WORK
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.runtime import notices
 
@@ -110,3 +112,27 @@ def _override(config: Any, old: Mapping[str, Any]) -> None:
         settings["rope_theta"] = config.rope_theta = old["rope_theta"]
     config.rope_parameters = parameters
     sys.modules[_CONFIGS].patch_rope_parameters(config)
+
+
+@fix(
+    "length-under-yarn",
+    "vllm.config:_get_and_verify_max_len",
+    last="0.29.0",
+    audience=OLD_WORK,
+    patch="engine_args",
+    example='"rope_scaling": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32768}',
+)
+def stretch_the_length(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A model with YaRN was ``factor`` times its original length, whatever ``max_position_embeddings`` said.
+
+    That is the size of its rotary table. vLLM scaled the variants of YaRN twice, past theirs, which is not restored.
+    """
+    given = inspect.signature(wrapped).bind(*args, **kwargs).arguments
+    config = given["hf_config"]
+    settings = rope.settings_of(config)
+    if settings.get("rope_type") == "yarn" and settings.get("factor") and "gemma3" not in config.model_type:
+        length = int(settings["original_max_position_embeddings"] * settings["factor"])
+        facts = given["model_arch_config"] = copy.copy(given["model_arch_config"])
+        facts.derived_max_model_len_and_key = length, facts.derived_max_model_len_and_key[1]
+        given.update(tokenizer_config=None, disable_sliding_window=False)  # Neither counted.
+    return wrapped(**given)

@@ -42,7 +42,9 @@ def parameters(value: Any, old: Arguments) -> Arguments:
             settings["rope_theta"] = base
         if not trusted:
             _check_base(settings["rope_theta"])
-        _as_old_yarn(settings)
+        for key in _NEW_TO_YARN if settings.get("rope_type") == "yarn" else ():
+            settings.pop(key, None)
+        translate_yarn(settings)
     settings.setdefault("rope_type", settings.get("type", "default"))
     settings.pop("partial_rotary_factor", None)
     if "rotary_dim" in accepted_keywords(sys.modules[_HOME].get_rope):
@@ -72,16 +74,16 @@ def _check_base(base: float) -> None:
         notices.legacy_use("get_rope(base=)", message=message, always_warn=True)
 
 
-def _as_old_yarn(settings: dict[str, Any]) -> None:
+def translate_yarn(settings: dict[str, Any]) -> None:
+    """Put what YaRN no longer reads into ``attention_factor``, or refuse it."""
     kind = settings.get("rope_type")
     if kind not in _YARNS:
         return
-    if kind == "yarn":
-        for key in _NEW_TO_YARN:
-            settings.pop(key, None)
     accepted = accepted_keywords(getattr(sys.modules[_HOME], _YARNS[kind]))
-    if kind == "yarn" and "attn_factor" not in accepted and (extra := settings.pop("attn_factor", 1)) != 1:
-        settings["attention_factor"] = extra * (0.1 * math.log(max(settings["factor"], 1)) + 1)
+    if kind == "yarn" and "attn_factor" not in accepted:
+        extra, is_scaled = settings.pop("attn_factor", 1), settings.pop("apply_yarn_scaling", True)
+        if extra != 1 or not is_scaled:
+            settings["attention_factor"] = extra * (0.1 * math.log(max(settings["factor"], 1)) * is_scaled + 1)
     for key in ("attn_factor", "extrapolation_factor"):
         if key not in accepted and settings.get(key, 1) != 1:
-            raise TypeError(f"this vLLM's {kind} no longer takes {key}, which is {settings[key]} here")
+            raise TypeError(f"{kind} has not taken {key} since vLLM 0.29.0, and it is {settings[key]} here")
