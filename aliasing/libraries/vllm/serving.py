@@ -9,15 +9,35 @@ from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import CALLERS, WORK
 from aliasing.patching.wrappers import Function, on_subclass
-from aliasing.plan.change import Arguments
+from aliasing.plan.change import Arguments, Refused, Target
 
 _OPENAI, _POOLING = "vllm.entrypoints.openai", "vllm.entrypoints.pooling"
+_MOCK = 'own = mock.MagicMock(**{"model_config.max_model_len": 8})'
 _OWN_CONFIG = "the engine's own is used"
 
 
 def _has_config_second(args: tuple[Any, ...], kwargs: Arguments) -> bool:
     return any(base.__name__ in ("ModelConfig", "VllmConfig") for base in args[1].__class__.__mro__)
 
+
+def _goes_with_the_template(value: Any, given: Arguments) -> Arguments:
+    if "chat_template" not in given:
+        raise Refused("chat_template is missing")
+    return {}
+
+
+def _declare_template(call: Target, names: tuple[str, ...], given: str, **details: Any) -> None:
+    """``given`` are the other arguments of an example. The first name's adapter takes them all."""
+    for name in names:
+        value = "" if name == "chat_template" else f", {name}={'auto' if name.endswith('format') else None!r}"
+        example = f"{_MOCK}\n{call.name}({given}, request_logger=None, chat_template=None{value})"
+        own = details if name == "chat_template" or "by_hook" in details else {"convert": _goes_with_the_template}
+        call.translate(name, "0.35.0", "the chat_template_config of its renderer", example=example, **own)
+
+
+for path in ("online_renderer:OnlineRenderer", "online_derenderer:OnlineDerenderer"):
+    renderer = declare(f"vllm.renderers.{path}", "serving")
+    _declare_template(renderer, services.TEMPLATE, "own, own", adapter=services.template_of_a_renderer)
 
 state = declare(f"{_OPENAI}.api_server:init_app_state", "serving")
 state.unused("vllm_config", "0.11.0", _OWN_CONFIG)
@@ -36,12 +56,15 @@ for kind, module, rest in (("Chat", "chat", "response_role"), ("Completion", "co
     service.unused("log_error_stack", "0.17.1", "it is passed to the renderer")
     for name, last in (("openai_serving_render", "0.17.1"), ("online_renderer", "0.24.0")):
         service.add(name, last, "one is built from the same settings", adapter=getattr(services, name))
+    if kind == "Chat":
+        _given = 'own, own, "assistant", online_renderer=own'
+        _declare_template(service, services.TEMPLATE[:-1], _given, adapter=services.template_of_a_service)
 
 tokenization = declare(f"{_OPENAI}.serving_tokenization:OpenAIServingTokenization", "serving")
-_example = """own = mock.Mock(**{"model_config.max_model_len": 8})
-OpenAIServingTokenization(engine_client=own, model_config=None, models=own)"""
+_example = f"{_MOCK}\nOpenAIServingTokenization(engine_client=own, model_config=None, models=own)"
 for name, last in since("model_config@0.11.0 engine_client@0.23.0"):
     tokenization.translate(name, last, "a renderer, built from the same settings", by_hook=True, example=_example)
+_declare_template(tokenization, services.TEMPLATE[:-1], "own, own", by_hook=True)
 
 for path, last, new in (
     (f"{_POOLING}.embed.serving:OpenAIServingEmbedding", "0.17.1", "it is ServingEmbedding, with its old methods"),
@@ -73,14 +96,14 @@ def return_errors(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
 @fix(
     "tokenization-from-an-engine",
     f"{tokenization.path}.__init__",
-    last="0.23.0",
+    last="0.35.0",
     audience=CALLERS,
     patch="serving",
     example="OpenAIServingTokenization(engine, model_config, models, request_logger=None)",
     needs=lambda found: "model_config" not in accepted_keywords(found.value),
 )
 def build_tokenization(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """It took the engine, its config and the models. It lost the config, gained a renderer, and lost the engine."""
+    """It took the engine, its config and the models. It now takes a renderer, which has the chat template too."""
     return services.init_tokenization(wrapped, *args, **kwargs)
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import sys
+from collections.abc import Collection
 from typing import Any
 
 from aliasing.libraries import resolvers
@@ -15,10 +17,20 @@ from aliasing.patching.edits import Edits
 from aliasing.patching.fixes import Fix
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function, intercept, wrapper_of
-from aliasing.plan.change import Arguments
+from aliasing.plan.change import Arguments, Derived
 from aliasing.runtime import callers, notices
 
 _PLAIN = {"request_logger": None, "chat_template": None, "chat_template_content_format": "auto"}
+#: Each class had these of its own. They are now the renderer's, which all classes share.
+TEMPLATE = (
+    *("chat_template", "chat_template_content_format", "trust_request_chat_template"),
+    *("default_chat_template_kwargs", "reasoning_effort_map"),
+)
+#: A class that no longer takes one of these finds it in the engine, or has left the logging to the app.
+_UNNEEDED = frozenset(
+    ("model_config", "vllm_config", "engine_client", "model_registry", "io_processor", "log_error_stack")
+)
+_TEMPLATE_CONFIG = "vllm.entrypoints.chat_utils:ChatTemplateConfig"
 
 #: For each class of a pooling endpoint: its old methods, with the model that each returned.
 _POOLING = {
@@ -48,11 +60,55 @@ def _renderer(cls: type, given: Arguments) -> Any:
     settings["model_registry"] = getattr(given["models"], "registry", None)
     for part in ("model_config", "renderer", "io_processor"):
         settings[part] = getattr(given["engine_client"], part, None)
-    return build(cls, cls, settings)
+    wanted = {*accepted_keywords(cls), *TEMPLATE}  # The rest are for the class itself.
+    return build(cls, cls, {key: value for key, value in settings.items() if key in wanted})
 
 
 def build(cls: Function, call: Function, settings: Arguments) -> Any:
-    return call(**{key: value for key, value in settings.items() if key in accepted_keywords(cls)})
+    """Call with the settings that ``cls`` takes. One that it has no place for is refused."""
+    accepted = accepted_keywords(cls)
+    if (
+        "renderer" in accepted
+        and "chat_template" not in accepted
+        and hasattr(settings["renderer"], "chat_template_config")
+    ):
+        settings = {**_without(settings, TEMPLATE), "renderer": _with_template(settings["renderer"], settings)}
+    _require_taken(cls, settings.keys() - {*accepted, *_UNNEEDED})
+    return call(**{key: value for key, value in settings.items() if key in accepted})
+
+
+def _require_taken(cls: Function, left: Collection[str]) -> None:
+    if left:
+        from vllm import __version__
+
+        owner = cls.__qualname__.removesuffix(".__init__")
+        raise TypeError(f"{owner} of vLLM {__version__} has no place for {', '.join(sorted(left))}")
+
+
+def _without(settings: Arguments, names: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in names}
+
+
+def _template_config(settings: Arguments) -> Any:
+    return resolvers.fetch(_TEMPLATE_CONFIG)(**{key: settings[key] for key in TEMPLATE if key in settings})
+
+
+def _with_template(renderer: Any, settings: Arguments) -> Any:
+    """The same renderer, with its caches and its threads, but for the template. Others keep their own."""
+    config = _template_config(settings)
+    kind = type(type(renderer).__name__, (type(renderer),), {"chat_template_config": property(lambda own: config)})
+    view: Any = object.__new__(kind)
+    object.__setattr__(view, "__dict__", vars(renderer))
+    return view
+
+
+def template_of_a_renderer(template: str | None, given: Arguments) -> Arguments:
+    return {"renderer": Derived(_with_template(given["renderer"], given))} if "renderer" in given else {}
+
+
+def template_of_a_service(template: str | None, given: Arguments) -> Arguments:
+    """It reads the template's defaults itself. The renderer that it is given, or that is built, renders."""
+    return {"self.renderer": _with_template(given["engine_client"].renderer, given)} if "engine_client" in given else {}
 
 
 async def returning_errors(create: Function, service: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -77,13 +133,25 @@ def init_tokenization(init: Function, service: Any, /, *args: Any, **kwargs: Any
     else:
         has_config = "model_config" in kwargs or any(hasattr(each, "max_model_len") for each in args[1:2])
         is_old = has_config or any(len(args) < 3 and each.__name__ not in kwargs for each in renderers)
-    if not is_old:
+    has_template = "chat_template" in kwargs and "chat_template" not in accepted
+    if not (is_old or has_template):
         return init(service, *args, **kwargs)
-    notices.legacy_use("OpenAIServingTokenization(engine_client=)", "online_renderer")
-    models = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
-    given = {**_PLAIN, **kwargs, "engine_client": kwargs.get("engine_client") or args[0], "models": models}
-    for renderer in renderers:
-        given |= renderer(None, given)
+    notices.legacy_use(
+        f"OpenAIServingTokenization({'engine_client' if is_old else 'chat_template'}=)", "online_renderer"
+    )
+    given = {**_PLAIN, **kwargs}
+    if is_old:
+        given["engine_client"] = kwargs.get("engine_client") or args[0]
+        given["models"] = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
+        for renderer in renderers:
+            given |= renderer(None, given)
+    else:
+        given |= dict(zip(("models", "online_renderer"), args, strict=False))
+    if "openai_serving_render" not in accepted and (older := given.pop("openai_serving_render", None)):
+        given.setdefault("online_renderer", older)
+    if "chat_template" not in accepted:
+        own = given["online_renderer"] = copy.copy(given["online_renderer"])
+        own.renderer, given = _with_template(own.renderer, given), _without(given, TEMPLATE)
     return build(init, functools.partial(init, service), given)
 
 
@@ -101,18 +169,18 @@ def adapt_pooling(cls: Any, own: Fix, edits: Edits) -> None:
 
 
 def _init_pooling(init: Function, service: Any, /, *args: Any, **kwargs: Any) -> Any:
-    from vllm.entrypoints.chat_utils import ChatTemplateConfig
-
     notices.legacy_use(f"{type(service).__name__} without chat_template_config", "chat_template_config")
     engine = args[0] if args else kwargs["engine_client"]
     if engine.model_config.pooler_config is None:  # Servers built every class, whatever the model.
         return None
-    template = {"chat_template": kwargs.get("score_template"), **kwargs}
-    settings = {"chat_template_config": build(ChatTemplateConfig, ChatTemplateConfig, template)}
+    given = {"request_logger": None, "chat_template": kwargs.pop("score_template", None), **kwargs}
+    settings = _without(given, (*TEMPLATE, *_UNNEEDED, "models", "openai_serving_render", "supported_tasks"))
+    settings["chat_template_config"] = _template_config(given)
     if "supported_tasks" in accepted_keywords(init):
         settings["supported_tasks"] = kwargs.get("supported_tasks") or tuple(tasks_of(engine.model_config))
-    models = kwargs.get("models") or args[-1]
-    return init(service, engine, models, request_logger=kwargs.get("request_logger"), **settings)
+    settings.pop("use_gpu_for_pooling_score", None)  # It chose where the same scores were computed.
+    models = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
+    return init(service, engine, models, **settings)
 
 
 def _answering(module: str, reply: str) -> Any:
