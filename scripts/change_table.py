@@ -1,4 +1,4 @@
-"""Writes docs/changes.md from the declarations:  python -m scripts.change_table"""
+"""Writes docs/changes.md from the declarations:  python -m scripts.generate"""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ What aliasing does with each declared change to vLLM since 0.6.3, and to transfo
 "Last in" is the last release that had the old form. A value under "silent for" is accepted without a warning, whatever
 the action.
 
-`python -m scripts.change_table` generates this page from `aliasing/libraries/`.
+`python -m scripts.generate` generates this page from `aliasing/libraries/`.
 """
 
 
@@ -82,7 +82,3 @@ def render() -> str:
         f"\n## {title}\n\n" + "\n".join(_table(sections[title])) + "\n" for title in sorted(sections, key=str.lower)
     )
     return _HEAD + "".join(tables) + "\n".join([*_fixes(), *_patches()]) + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(render())

@@ -170,15 +170,17 @@ def python(name: str) -> Path:
 
 
 @contextlib.contextmanager
-def environment(name: str, *, active: bool, extra: Mapping[str, str] | None = None) -> Iterator[dict[str, str]]:
-    """Variables for an engine. This checkout's aliasing is importable, and if ``active`` a sitecustomize imports it."""
+def environment(
+    name: str, *, active: bool, extra: Mapping[str, str] | None = None, package: Path = ROOT / "aliasing"
+) -> Iterator[dict[str, str]]:
+    """Variables for an engine. That copy of aliasing is importable, and if ``active`` a sitecustomize imports it."""
     variables = {key: value for key, value in os.environ.items() if not key.startswith(("ALIASING", "PYTHON"))}
     variables |= {**_QUIET_AND_LOCAL, "PYTHONUNBUFFERED": "1", **(extra or {})}
     directory = build(name)
     if (library := directory / "stdcxx" / "lib" / "libstdc++.so.6").exists():
         variables["LD_PRELOAD"] = str(library)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "aliasing").symlink_to(ROOT / "aliasing")
+        Path(folder, "aliasing").symlink_to(package)
         if active:
             Path(folder, "sitecustomize.py").write_text("import aliasing\n")
         # vLLM caches its verdict on a model class by the file's hash, whether or not aliasing was on.
@@ -196,6 +198,7 @@ def run(
     timeout: float = 600,
     capture: bool = True,
     generates: bool = True,
+    package: Path = ROOT / "aliasing",
 ) -> subprocess.CompletedProcess[str]:
     """Run an engine's Python, and end whatever it leaves running. Output goes to ``stdout``.
 
@@ -204,7 +207,7 @@ def run(
     turn = _locked("running") if generates and not name.startswith("official") else contextlib.nullcontext()
     command = [str(python(name)), *map(str, arguments)]
     with (
-        environment(name, active=active, extra=extra) as variables,
+        environment(name, active=active, extra=extra, package=package) as variables,
         turn,
         tempfile.TemporaryFile() as log,
     ):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from aliasing.catalog.periods import IMPORTED
-from aliasing.catalog.placing import is_fork
 from aliasing.catalog.resolver import Resolution, Resolver
 
 
@@ -16,8 +15,8 @@ def why_missing(answer: Resolution, resolver: Resolver) -> str:
         expected = f"{title} {resolver.position.release} has {answer.place}"
         if end.place != own.place:
             expected = f"{title} moved {answer.place} to {end.place}"
-        is_known = resolver.position.known and not is_fork(resolver.tree.version)
-        advice = "" if is_known or title != "vLLM" else " Run `aliasing learn` to look for its new home."
+        is_searched = resolver.is_unseen and title == "vLLM"
+        advice = " Nothing in the installed files is sure to be its successor." * is_searched
         return f"{expected}, but it is missing here ({installed}).{advice}"
 
     text = f"{answer.place} was last in {title} {own.last or end.last} ({installed})"

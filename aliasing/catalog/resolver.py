@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, SUBMODULE, Period, Place
-from aliasing.catalog.placing import Position
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, INSTALLED, SUBMODULE, Period, Place
+from aliasing.catalog.placing import Position, is_fork
 from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import Tree
 
@@ -40,6 +40,10 @@ class Resolver:
         self._stand_ins = stand_ins
         self._now = catalog.rank(position.release)
         self._answers: dict[Place, Resolution] = {}
+        #: The catalog's release that it is, or is most like.
+        self.nearest = catalog.releases[int(self._now)].version
+        #: Whether it may differ from that release: a later one, a nightly or a fork, learned or not.
+        self.is_unseen = not position.known or position.release == INSTALLED or is_fork(tree.version)
 
     def resolve(self, place: Place) -> Resolution:
         answer = self._answers.get(place)
@@ -48,6 +52,10 @@ class Resolver:
             if answer.lineage:
                 self._answers[place] = answer
         return answer
+
+    def resolve_missed(self, place: Place) -> Resolution:
+        """For a name that its module has turned out to lack, whatever its file mentions."""
+        return self.resolve(place)
 
     def successors(self, module: str) -> list[str]:
         """The modules that hold definitions which have left ``module``."""
@@ -107,6 +115,10 @@ class Resolver:
             homes = [period for period in homes if not self.has_ended(period)]
         return next(filter(self._holds, sorted(homes, key=self.has_ended)), None)
 
+    def _found(self, lineage: tuple[Period, ...]) -> Place | None:
+        """A home that the catalog does not have."""
+        return None
+
     def _resolve_name(self, place: Place) -> Resolution:
         period = self.latest(place)
         if period is None:
@@ -126,6 +138,8 @@ class Resolver:
             module = self.resolve(lineage[1].place)
             if module.is_served:
                 return Resolution("served", place, module.place, lineage)
+        elif found := self._found(lineage):
+            return Resolution("served", place, found, lineage)
         return self._missing(place, lineage)
 
     def _resolve_module(self, place: Place) -> Resolution:
@@ -136,9 +150,9 @@ class Resolver:
         if period is None:
             return Resolution("unknown", place)
         if not period.closed and self._is_reachable(place.module):
-            home = self._home(lineage)
-            if home and self._can_stand_for(home.place.module, place.module):
-                return Resolution("served", place, home.place, lineage)
+            home = known.place if (known := self._home(lineage)) else self._found(lineage)
+            if home and self._can_stand_for(home.module, place.module):
+                return Resolution("served", place, home, lineage)
             if self._lives_on(period):
                 return Resolution("served", place, None, lineage)
         return self._missing(place, lineage)

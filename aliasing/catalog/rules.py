@@ -53,7 +53,7 @@ class CatalogRules:
             return None
         if not resolver.catalog.has_had(Place(module, name)):
             return None
-        answer = resolver.resolve(Place(module, name))
+        answer = resolver.resolve_missed(Place(module, name))
         if answer.is_served and answer.home is not None:
             return Home(*answer.home, defined=resolver.was_defined(answer.place))
         child = resolver.resolve(Place(f"{module}.{name}"))
@@ -94,11 +94,10 @@ class CatalogRules:
         resolver = self._resolver() if module.partition(".")[0] == self._root and module != _UNTOUCHED else None
         if resolver is None:
             return "nothing"
-        release, known, _ = resolver.position
         # The index describes files. A module that its package makes up, by hand or by a finder, has none.
         is_from_file = namespace.get("__name__") == module and namespace.get("__file__")
-        if known and release != INSTALLED and is_from_file:
-            loss = cast(Loss, resolver.catalog.indexed("losses", module, release) or "nothing")
+        if not resolver.is_unseen and is_from_file:
+            loss = cast(Loss, resolver.catalog.indexed("losses", module, resolver.nearest) or "nothing")
         else:
             loss = self._compare(module, namespace, resolver)
         if loss == "nothing" or environment.excludes(module):
@@ -136,7 +135,7 @@ class CatalogRules:
         for place in (Place(module, name), Place(f"{module}.{name}")) if resolver else ():
             assert resolver
             if period := resolver.latest(place):
-                last = period.last if resolver.has_ended(period) else ""
+                last = period.last if resolver.has_ended(period) else resolver.nearest * resolver.is_unseen
                 return place, last if last and last != INSTALLED else ""
         return Place(module, name), ""
 
@@ -145,9 +144,9 @@ class CatalogRules:
         loss: Loss = "nothing"
         for period in resolver.catalog.missing_from(module, namespace):
             # A release may lack a name that it should have: a lazy or a conditional one, or a submodule not yet loaded.
-            may_have_left = not resolver.position.known and period.kind != SUBMODULE and resolver.has_begun(period)
+            may_have_left = resolver.is_unseen and period.kind != SUBMODULE and resolver.has_begun(period)
             if may_have_left or resolver.has_ended(period):
-                if period.kind in DEFINED_KINDS and period.successor:
+                if period.kind in DEFINED_KINDS and (period.successor or not resolver.has_ended(period)):
                     return "definitions"
                 loss = "names"
             elif not resolver.has_begun(period):

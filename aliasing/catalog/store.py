@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Container, Iterator
 from itertools import islice
 
 from aliasing.catalog.periods import (
+    DEFINED_KINDS,
     INSTALLED,
     SUBMODULE,
     Link,
@@ -118,7 +120,18 @@ class Catalog:
 
     def leading_to(self, period: Period) -> list[Period]:
         """The periods whose successor it is."""
-        return [parse_row(*row) for row in self._tables[0].having(str(Link(period.place, period.first)))]
+        return self._having(rf"\t{re.escape(str(Link(period.place, period.first)))}[\t\n]")
+
+    def leading_into(self, module: str) -> list[Period]:
+        """The periods whose successor is a name in the module."""
+        return self._having(rf"\t{re.escape(module)}:")
+
+    def named(self, names: Collection[str]) -> list[Period]:
+        """The periods of all definitions that have one of these names."""
+        return self._having(rf"\t(?:{'|'.join(names)})\t(?:{'|'.join(DEFINED_KINDS)})\t") if names else []
+
+    def _having(self, pattern: str) -> list[Period]:
+        return [parse_row(*row) for row in self._tables[0].having(pattern)]
 
     def __iter__(self) -> Iterator[Period]:
         """Every row as it is stored. This reads the whole catalog, so it is for tools only."""

@@ -59,10 +59,10 @@ class Table:
         self._latest = module, block
         return block
 
-    def having(self, field: str) -> Iterator[tuple[str, str]]:
-        """Each row that has this as a whole field, with its module. This reads the whole file."""
+    def having(self, pattern: str) -> Iterator[tuple[str, str]]:
+        """Each row that has the pattern, which starts with a tab, and its module. This reads the whole file."""
         text = os.pread(self._file, self._size, 0)
-        for found in re.finditer(re.escape(f"\t{field}".encode()) + rb"[\t\n]", text):
+        for found in re.finditer(pattern.encode(), text):
             head, start = text.rfind(self._module_line, 0, found.start()) + 1, text.rfind(b"\n", 0, found.start()) + 1
             yield text[head : text.index(b"\n", head)].decode(), text[start : text.index(b"\n", start)].decode()
 

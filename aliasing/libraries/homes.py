@@ -9,11 +9,11 @@ def find(path: str, resolver: Resolver | None) -> tuple[Place, bool]:
     place = Place.parse(path)
     if resolver is None or not place.name:
         return place, False
-    release, known, _ = resolver.position
-    if known and resolver.catalog.root == "vllm" and (home := resolver.catalog.indexed("homes", path, release)):
+    is_indexed = not resolver.is_unseen and resolver.catalog.root == "vllm"
+    if is_indexed and (home := resolver.catalog.indexed("homes", path, resolver.nearest)):
         return Place.parse(home), True
     period = resolver.definition(place)
     if period is None:
         return place, any(map(resolver.has_begun, resolver.catalog.periods(place)))
-    # A nightly may be ahead of its nearest release.
-    return (None if known else resolver.resolve(period.place).home) or period.place, True
+    answer = resolver.resolve(period.place) if resolver.is_unseen else None  # It may be ahead of its nearest release.
+    return answer.home if answer and answer.home and answer.status == "served" else period.place, True

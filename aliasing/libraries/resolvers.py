@@ -47,10 +47,15 @@ class _StandIns(Mapping[Place, Place]):
 
 def for_install(tree: InstalledTree, catalog: Catalog | None = None) -> Resolver:
     catalog = catalog or Catalog()
-    position = place_tree(tree, catalog.releases)
-    if catalog.root == VLLM and learned.load(tree, catalog, position):
-        position = Position(INSTALLED, True)
-    return Resolver(catalog, tree, position, _StandIns(catalog.root))
+    position, served = place_tree(tree, catalog.releases), _StandIns(catalog.root)
+    plain = Resolver(catalog, tree, position, served)
+    is_learned = catalog.root == VLLM and learned.load(tree, catalog, position)
+    if not is_learned and not (catalog.root == VLLM and plain.is_unseen):
+        return plain
+    from aliasing.libraries.unseen import Learned, Searching
+
+    searching = Searching(Catalog(catalog.directory) if is_learned else catalog, tree, position, served)
+    return Learned(catalog, Position(INSTALLED, True), served, searching) if is_learned else searching
 
 
 def for_release(version: str, catalog: Catalog | None = None) -> Resolver:

@@ -21,6 +21,10 @@ class UnknownShape(Exception):
     """
 
 
+class Untested(UnknownShape):
+    """Its target is not of the shape that it was tested on, so it refuses the code that it is for."""
+
+
 class Found(NamedTuple):
     """Where a target is in this vLLM. With no name, it is the module."""
 

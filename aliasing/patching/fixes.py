@@ -51,7 +51,7 @@ class Fix:
         needs: Callable[[Found], object] | None,
     ) -> None:
         self.change, self.paths, self.audience, self.is_early = change, paths, audience, is_early
-        self._code, self._is_setup, self.needs = code, is_setup, needs
+        self.code, self.is_setup, self.needs = code, is_setup, needs
 
     def is_for(self, package: Package) -> bool:
         change = self.change
@@ -66,13 +66,13 @@ class Fix:
     def apply(self, found: Found, method: str | None, edits: Edits) -> None:
         """``method`` is None for a function or a whole class, and empty for a constructor."""
         owner, name = (found.module, found.name) if method is None else (found.value, method)
-        is_missing = not self._is_setup and member_of(owner, name)[2] is None
+        is_missing = not self.is_setup and member_of(owner, name)[2] is None
         if is_missing or (self.needs and not self.needs(found)):
             raise NotNeeded(f"this {self.change.library} has no need of {self.change.name}")
-        if self._is_setup:
-            self._code(found, edits)
+        if self.is_setup:
+            self.code(found, edits)
             return
-        code = self._code
+        code = self.code
         is_asked_for: Callable[[], bool] = callers.untraced(lambda: self.is_asked_for())
 
         def around(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:

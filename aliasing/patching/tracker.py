@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from aliasing import environment
 from aliasing.imports.locate import is_running, running_in
-from aliasing.patching.edits import LISTENERS, Edits, NotNeeded, UnknownShape
+from aliasing.patching.edits import LISTENERS, Edits, NotNeeded, UnknownShape, Untested
 
-State = Literal["waiting", "applied", "not needed", "excluded", "failed", "overwritten"]
+State = Literal["waiting", "applied", "not needed", "excluded", "failed", "refusing", "overwritten"]
 
 # The ways in which an adapter trips over a target that has changed: a missing module, member, parameter or signature.
 _SHAPE_ERRORS = (UnknownShape, ImportError, AttributeError, LookupError, TypeError, ValueError)
@@ -111,7 +111,7 @@ class Tracker:
         for patch in reversed(self._by_home.get(name, ())):  # Wrappers come off outermost first.
             homes = self._homes(patch)
             # A patch runs again for a fresh copy of a module, but not for a second module of the same split.
-            if patch.state in ("waiting", "failed") or not is_running(module) or homes == [name]:
+            if patch.state in ("waiting", "failed", "refusing") or not is_running(module) or homes == [name]:
                 self._reset(patch, name)
                 due[patch] = homes
         self._deferred.update(reversed(due.items()))
@@ -177,6 +177,8 @@ class Tracker:
         except NotNeeded as reason:
             patch.edits.undo()
             patch.state, patch.reason = "not needed", str(reason)
+        except Untested as reason:
+            patch.state, patch.reason = "refusing", str(reason)
         except Undecided as reason:
             patch.state, patch.reason = "failed", str(reason)
             environment.say(f"the patch {patch.name} was not applied: {reason}")

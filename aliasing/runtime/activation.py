@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from types import ModuleType
 
+from aliasing import environment
 from aliasing.libraries import ON_DEMAND, resolvers
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch, Tracker
@@ -35,6 +36,7 @@ class Activation:
         self._demand: Demand | None = None
         self._dater: Dater | None = None
         self._has_exported = False
+        self._has_told = INHERITED in os.environ  # The process that started this one has.
 
     @property
     def is_on(self) -> bool:
@@ -84,6 +86,9 @@ class Activation:
 
     def _met(self, package: Package) -> None:
         with SETTING_UP:
+            if package.release() and not self._has_told:
+                self._has_told = True
+                _tell_of_unseen_release(package)
             if package.needs_fixes and not PACKAGES.has_old_code:
                 PACKAGES.has_old_code = True
                 self._has_exported = INHERITED not in os.environ
@@ -134,6 +139,14 @@ class Activation:
 
             self._demand = Demand(resolver)
             self._demand.start(edits)
+
+
+def _tell_of_unseen_release(package: Package) -> None:
+    if (resolver := resolvers.installed()) and resolver.is_unseen:
+        environment.say(
+            f"{package.name or 'this code'} is written for vLLM {package.release()}, and aliasing was not tested on "
+            f"this vLLM {resolver.tree.version} (the nearest is {resolver.nearest}); see `aliasing doctor`"
+        )
 
 
 def _recorders() -> list[Patch]:

@@ -12,10 +12,11 @@ from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.libraries import ON_DEMAND
 from aliasing.libraries.homes import find
-from aliasing.patching.edits import ABSENT, Edits, Found, NotNeeded, UnknownShape
+from aliasing.patching.edits import ABSENT, Edits, Found, NotNeeded, UnknownShape, Untested
 from aliasing.patching.fixes import Fix
 from aliasing.patching.tracker import Patch
 from aliasing.plan.change import Target
+from aliasing.plan.releases import VLLM
 from aliasing.runtime import declared
 
 
@@ -90,7 +91,7 @@ def patches_of(jobs: Iterable[Job], resolver: Resolver | None) -> list[Patch]:
 
 def _apply(group: list[tuple[Job, Place, bool]], module: ModuleType, edits: Edits) -> None:
     """One job's unknown shape does not keep the others from being done."""
-    problems, idle = [], "this release still takes every old form"
+    problems, idle = list[UnknownShape](), "this release still takes every old form"
     for job, home, is_expected in group:
         found = Found(module, home.name)
         try:
@@ -100,9 +101,10 @@ def _apply(group: list[tuple[Job, Place, bool]], module: ModuleType, edits: Edit
         except NotNeeded as reason:
             idle = str(reason)
         except UnknownShape as problem:
-            problems.append(str(problem))
+            problems.append(problem)
     if problems:
-        raise UnknownShape("; ".join(dict.fromkeys(problems)))
+        kind = Untested if all(isinstance(each, Untested) for each in problems) else UnknownShape
+        raise kind("; ".join(dict.fromkeys(map(str, problems))))
     if not edits.made:
         raise NotNeeded(idle)
     for _, home, _ in group:
@@ -111,13 +113,18 @@ def _apply(group: list[tuple[Job, Place, bool]], module: ModuleType, edits: Edit
 
 def _fix_jobs(library: str, resolver: Resolver | None, *, early: bool) -> Iterator[Job]:
     for fix in libraries.fixes(library, early=early):
-        for path, method in map(libraries.split, fix.paths if fix.is_early == early else ()):
+        for path in fix.paths if fix.is_early == early else ():
+            job = Job(fix.change.target.patch, libraries.split(path)[0], functools.partial(_fix, fix, path, resolver))
+            if resolver and library == VLLM and resolver.is_unseen and declared.is_made(fix.change, resolver):
+                from aliasing.runtime import tested
 
-            def apply(found: Found, edits: Edits, fix: Fix = fix, method: str | None = method) -> None:
-                if fix.needs or declared.is_made(fix.change, resolver):
-                    fix.apply(found, method, edits)
+                job = Job(job.patch, *tested.held_to_its_shape(fix, path, job.apply, resolver))
+            yield job
 
-            yield Job(fix.change.target.patch, path, apply)
+
+def _fix(fix: Fix, path: str, resolver: Resolver | None, found: Found, edits: Edits) -> None:
+    if fix.needs or declared.is_made(fix.change, resolver):
+        fix.apply(found, libraries.split(path)[1], edits)
 
 
 def _call_job(target: Target, resolver: Resolver | None, *, early: bool) -> Job:

@@ -14,10 +14,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aliasing.catalog.periods import DEFINED_KINDS, Link, Period, Place
+from aliasing.survey.files import read_definitions, read_periods, read_releases
+from aliasing.survey.fingerprint import body_likeness
+from aliasing.survey.scan import Scan, scan
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.files import read_definitions, read_periods, read_releases
-from aliasing.tools.survey.fingerprint import body_likeness
-from aliasing.tools.survey.scan import Scan, scan
 from scripts.survey.fetch import source_tree
 
 #: The risky sample is of the renamed, and of those whose two bodies are less alike than this.

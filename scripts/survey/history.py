@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from aliasing.catalog.periods import Link, Period
-from aliasing.tools.survey.facts import Changes, Spans, format_blocks
+from aliasing.survey.facts import Changes, Spans, format_blocks
 
 
 def format_history(versions: Sequence[str], changes: Mapping[Period, Changes]) -> Iterator[str]:

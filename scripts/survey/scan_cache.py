@@ -10,16 +10,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from aliasing.environment import cache_root
-from aliasing.tools.survey.scan import Scan, scan
+from aliasing.survey.scan import Scan, scan
 
 _OWN_FILES = ("fingerprint", "forwarding", "scan")
 #: A change to any of these makes every stored scan stale.
 _SCANNER_FILES = (
     "source/*.py",
     "plan/signatures.py",
-    "tools/survey/fingerprint.py",
-    "tools/survey/forwarding.py",
-    "tools/survey/scan.py",
+    "survey/fingerprint.py",
+    "survey/forwarding.py",
+    "survey/scan.py",
 )
 
 

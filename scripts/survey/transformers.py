@@ -14,10 +14,10 @@ from packaging.version import Version
 
 from aliasing.catalog import periods as rows
 from aliasing.catalog.store import DATA
-from aliasing.tools.survey.overrides import read_overrides
-from aliasing.tools.survey.scan import Scan
-from aliasing.tools.survey.snapshot import take_snapshot
-from aliasing.tools.survey.timeline import Timeline
+from aliasing.survey.overrides import read_overrides
+from aliasing.survey.scan import Scan
+from aliasing.survey.snapshot import take_snapshot
+from aliasing.survey.timeline import Timeline
 from scripts.survey import fetch
 from scripts.survey.config_fields import format_fields
 from scripts.survey.history import format_history

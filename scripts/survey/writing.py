@@ -10,14 +10,15 @@ from aliasing.catalog import periods as rows
 from aliasing.catalog.periods import Link
 from aliasing.catalog.store import Catalog
 from aliasing.runtime.storage import write_atomically
-from aliasing.tools.survey.files import PER_FILE, SELECTOR, path_of
-from aliasing.tools.survey.snapshot import Definition
-from aliasing.tools.survey.timeline import Timeline
+from aliasing.survey.files import PER_FILE, SELECTOR, path_of
+from aliasing.survey.snapshot import Definition
+from aliasing.survey.timeline import Timeline
 from scripts.survey.changed import format_changed
 from scripts.survey.history import format_history
 from scripts.survey.homes import format_homes
 from scripts.survey.losses import format_losses
 from scripts.survey.markers import releases_with_markers
+from scripts.survey.tested import format_tested
 
 
 def write_catalog(
@@ -31,8 +32,14 @@ def write_catalog(
     write(data_dir, "losses", format_losses(versions, periods))
     write(data_dir, "releases", rows.format_releases(releases_with_markers(versions, periods)))
     catalog = Catalog(str(path_of(data_dir, "homes").parent))
-    write(data_dir, "homes", format_homes(catalog))
+    write_indexes(data_dir, catalog)
     write(data_dir, "changed", format_changed(catalog, tree_of))
+
+
+def write_indexes(data_dir: Path | None, catalog: Catalog) -> None:
+    """Those that follow from the declarations too."""
+    write(data_dir, "homes", format_homes(catalog))
+    write(data_dir, "tested", format_tested(catalog))
 
 
 def _format_definitions(definitions: Mapping[Link, Definition]) -> Iterator[str]:

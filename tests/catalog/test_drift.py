@@ -113,7 +113,8 @@ def test_at_run_time_the_old_name_dates_the_code_and_its_order_is_restored(sandb
     init = "__version__ = '0.35.0'"
     sandbox.write({"vllm/__init__.py": init, "vllm/utils/__init__.py": "", "vllm/utils/torch_utils.py": home})
     sandbox.write({"old.py": OLD + "result = copy([], 'int8')"})
-    assert sandbox.run("import aliasing, old\nassert old.result == (None, 'int8'), old.result").stderr == ""
+    done = sandbox.run("import aliasing, old\nassert old.result == (None, 'int8'), old.result")
+    assert done.stderr.startswith("aliasing: old is written for vLLM 0.11.0") and done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,18 @@ from scripts.survey.fetch import source_tree
 
 
 @pytest.mark.sources
-def test_the_error_suggests_learn_and_afterwards_the_name_is_served(sandbox):
+def test_a_moved_name_is_served_before_and_after(sandbox):
     """A future release, of which all that matters is that one real file has moved."""
     source = (source_tree("0.35.0") / "vllm/utils/math_utils.py").read_text()
     sandbox.write(
         {"vllm/__init__.py": "__version__ = '9.0.0'", "vllm/utils/__init__.py": "", "vllm/arithmetic.py": source}
     )
     legacy = ("-c", "import aliasing; from vllm.utils import cdiv; print(cdiv.__module__, cdiv(7, 2))")
-    assert "Run `aliasing learn`" in sandbox.command(*legacy).stderr
+    before = sandbox.command(*legacy)
     done = sandbox.command("-m", "aliasing", "learn", python=sys.executable)
     assert done.returncode == 0, done.stderr
-    done = sandbox.command(*legacy)
-    assert (done.stdout, done.stderr) == ("vllm.arithmetic 4\n", "")
+    for done in (before, sandbox.command(*legacy)):
+        assert done.stdout == "vllm.arithmetic 4\n" and done.stderr.count("\n") == 1 and "not tested" in done.stderr
 
 
 def test_with_no_vllm_it_says_so(sandbox):

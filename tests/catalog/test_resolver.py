@@ -49,6 +49,7 @@ def install(sandbox, monkeypatch):
     monkeypatch.setenv("ALIASING_CACHE", str(sandbox.path / "cache"))
     releases = header("releases") + "1.0\tvllm.one\n2.0\tvllm.two\n3.0\tvllm.three\n"
     sandbox.write({"data/releases.tsv": releases, "data/losses.tsv": header("losses")})
+    sandbox.write({"data/fingerprints.tsv": header("fingerprints")})
     (sandbox.path / "data/lineages.tsv").write_text(header("lineages") + LINEAGES.lstrip().replace(" ", "\t"))
 
     def install(shape=None, version=None, **changes):
@@ -116,8 +117,16 @@ LEARNED = [
 @pytest.fixture
 def taught(install):
     resolver = install("3.0", "4.0", c="Back", d="Renamed")
-    assert "aliasing learn" in why_missing(resolver.resolve(Place("vllm.a", "Twice")), resolver)
+    assert "Nothing in the installed files" in why_missing(resolver.resolve(Place("vllm.a", "Twice")), resolver)
     return learned.save(resolver.tree, "3.0", parse_periods(LEARNED), "")
+
+
+def test_learning_takes_no_name_away(install):
+    """The learned rows end a name that its file still binds, as one that is picked by hardware."""
+    resolver = install("3.0", "4.0")
+    learned.save(resolver.tree, "3.0", parse_periods(["vllm.c", "\tRenamed\tclass\t3.0\t3.0\t-"]), "")
+    assert install().position.release == "installed"
+    assert str(install().resolve(Place("vllm.a", "Twice")).home) == "vllm.c:Renamed"
 
 
 def test_learned_rows_extend_known_lineages(install, taught, capsys):

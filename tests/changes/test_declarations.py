@@ -17,6 +17,7 @@ from aliasing.plan.releases import LAST_TRANSFORMERS_FIXED, LIBRARIES, release_k
 from aliasing.runtime import declared
 from scripts import change_table
 from scripts.survey.homes import format_homes
+from scripts.survey.tested import format_tested
 from tests.support.sandbox import ROOT
 
 CATALOG = Catalog()
@@ -194,6 +195,11 @@ def test_the_index_of_homes_says_what_the_lineages_do():
     assert rows and [row for row in rows if current.get(row.partition("\t")[0], row) != row] == []
 
 
+def test_the_index_of_tested_shapes_is_that_of_todays_fixes():
+    _, *rows = (ROOT / "aliasing/catalog/data/tested.tsv").read_text().splitlines(keepends=True)
+    assert rows == list(format_tested(CATALOG)), "run: python -m scripts.generate"
+
+
 def test_no_stand_in_hides_a_definition_that_only_moved():
     resolver = resolvers.for_release(Catalog().releases[-1].version)
     moves = [(place, step.place) for place in resolvers.stand_ins() for step in resolver.resolve(place).lineage[1:]]
@@ -224,7 +230,7 @@ def test_the_stand_ins_that_they_name_exist():
 
 
 def test_the_page_is_up_to_date():
-    assert change_table.PAGE.read_text() == change_table.render(), "run: python -m scripts.change_table"
+    assert change_table.PAGE.read_text() == change_table.render(), "run: python -m scripts.generate"
 
 
 def test_they_need_no_engine():

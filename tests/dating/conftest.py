@@ -15,7 +15,10 @@ from aliasing.runtime.dating.dater import Dater
 @functools.cache
 def resolver(library, release):
     catalog = Catalog(root=library)
-    return Resolver(catalog, ReleaseTree(catalog, release), Position(release, True), {})
+    release, _, later = release.partition(" as ")  # A release that is unseen, after its nearest.
+    tree = ReleaseTree(catalog, release)
+    tree.version = later or release
+    return Resolver(catalog, tree, Position(release, not later), {})
 
 
 class Site:

@@ -9,6 +9,7 @@ import pytest
 
 from aliasing.runtime.dating.ages import CURRENT, VARIABLE
 from scripts.days import lines_of
+from scripts.engines import LATEST
 from tests.support.sandbox import ROOT
 
 OLD = "from vllm.worker.model_runner import ModelRunner"  # The last release to have it is 0.10.2.
@@ -32,6 +33,23 @@ OLD = "from vllm.worker.model_runner import ModelRunner"  # The last release to 
 def test_metadata(site, requires, releases):
     site.install("lib", requires=requires)
     assert site.releases("lib") == releases
+
+
+@pytest.mark.parametrize(
+    ("requirement", "release"),
+    [
+        (f"vllm=={LATEST}", LATEST),
+        (f"vllm>=0.30,<={LATEST}", LATEST),
+        ("vllm<=0.30.0", "0.30.0"),
+        (f"vllm>={LATEST}", ""),
+        (f"vllm=={LATEST}.1", CURRENT),
+        (f"vllm>={LATEST},<={LATEST}.1", CURRENT),
+        (f"vllm>{LATEST}", CURRENT),
+    ],
+)
+def test_on_an_unseen_release_code_of_the_nearest_is_old(site, requirement, release):
+    site.install("lib", requires=[requirement])
+    assert site.releases("lib", vllm=f"{LATEST} as {LATEST}.1") == (release, "")
 
 
 def test_a_floor_gives_a_later_release(site):

@@ -16,4 +16,4 @@ def make_venv(path, python=sys.executable):
 
 def copy_package(packages):
     """As good as an install, for tests that are not about packaging."""
-    shutil.copytree(ROOT / "aliasing", packages / "aliasing", ignore=shutil.ignore_patterns("survey"))
+    shutil.copytree(ROOT / "aliasing", packages / "aliasing")

@@ -3,8 +3,8 @@ import textwrap
 
 import pytest
 
-from aliasing.tools.survey.files import read_periods, read_releases
-from aliasing.tools.survey.overrides import Overrides
+from aliasing.survey.files import read_periods, read_releases
+from aliasing.survey.overrides import Overrides
 from scripts.survey.build import build
 from tests.survey.lineages import Lineages
 

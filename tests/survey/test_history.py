@@ -11,7 +11,7 @@ from aliasing.catalog.store import Catalog
 from aliasing.catalog.trees import InstalledTree
 from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
-from aliasing.tools.survey.learn import learn
+from aliasing.survey.learn import learn
 from tests.survey.bodies import function, klass
 
 IT = Place("vllm.a", "It")

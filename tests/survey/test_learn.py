@@ -1,10 +1,10 @@
 import pytest
 
 from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Period, Place
+from aliasing.survey.files import read_periods, read_releases
+from aliasing.survey.learn import learn
+from aliasing.survey.overrides import read_overrides
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.files import read_periods, read_releases
-from aliasing.tools.survey.learn import learn
-from aliasing.tools.survey.overrides import read_overrides
 from scripts.survey.build import build
 from scripts.survey.fetch import source_tree
 from tests.survey.bodies import function, klass

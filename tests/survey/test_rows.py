@@ -3,9 +3,9 @@
 import pytest
 
 from aliasing.catalog.periods import Link, Period, Place, Release
+from aliasing.survey.files import read_releases
+from aliasing.survey.overrides import read_overrides
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.files import read_releases
-from aliasing.tools.survey.overrides import read_overrides
 from tests.survey.bodies import function, klass
 
 F, G, A = function("f"), function("g"), klass("A")
@@ -110,7 +110,7 @@ def test_override_can_skip_releases(survey, overrides):
     assert survey({"a.py": F}, {}, {"b.py": G}, overrides=later).now("vllm.a:f") == "vllm.b:g"
 
 
-def test_new_override_is_not_hidden_by_a_checkpoint(survey, overrides):
+def test_a_second_survey_takes_up_a_new_override(survey, overrides):
     releases = {"a.py": F}, {"b.py": F}
     assert survey(*releases).now("vllm.a:f") == "vllm.b:f"
     assert survey(*releases, overrides=overrides("removed | vllm.a:f | 1 | - | why")).now("vllm.a:f") is None

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from aliasing.tools.survey.fingerprint import body_likeness
-from aliasing.tools.survey.scan import scan
+from aliasing.survey.fingerprint import body_likeness
+from aliasing.survey.scan import scan
 
 
 def top_level_names(source):

@@ -9,8 +9,8 @@ import pytest
 
 import aliasing.catalog
 from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, Place, format_periods, header
-from aliasing.tools.survey.files import read_definitions, read_periods, read_releases
-from aliasing.tools.survey.overrides import read_overrides
+from aliasing.survey.files import read_definitions, read_periods, read_releases
+from aliasing.survey.overrides import read_overrides
 from tests.survey.plain_moves import plain_moves
 
 DATA = Path(__file__).parent.parent / "data"

@@ -8,3 +8,6 @@ EARLY = (
     "admission", "compilation", "configs", "engine_args", "errors", "llm", "llm_calls", "lora", "outputs", "pooling",
     "protocol", "registries", "sampling", "starting", "tokenizers", "trainers", "variables",
 )  # fmt: skip
+
+#: Every engine is configured here.
+ENGINE_START = "vllm.engine.arg_utils:EngineArgs.create_engine_config"

@@ -36,7 +36,7 @@ class Subject:
         found = [Evidence(each.name, *_metadata(each, resolver.catalog), code) for each in self._clients]
         # The distributions of a namespace package differ. One that says something of the library speaks for it.
         nameless = Evidence("the script" if self.package == "__main__" else self.package, code=code)
-        return next((each for each in found if each.requirement.admitted or each.day.text), nameless)
+        return next((each for each in found if each.requirement.text or each.day.text), nameless)
 
 
 class Dater:

@@ -20,17 +20,23 @@ def admitted(info: str, catalog: Catalog) -> tuple[str, tuple[str, ...], bool]:
     versions = [release.version for release in catalog.releases]
     major, minor = versions[-1].split(".")[:2]
     far_off = f"{major}.{int(minor) + 2}"  # A cap that admits it, such as "<1", was not tested.
-    options = []
-    for specifier in _specifiers(info, catalog.root):
+    options, specifiers = [], _specifiers(info, catalog.root)
+    for specifier in specifiers:
         ranks = [rank for rank, version in enumerate(versions) if _admits(specifier, version, catalog)]
         if not ranks and any(_names_earlier(each.version, versions[0]) for each in specifier):
             ranks = [0]  # It is older than the catalog, whose first release is the nearest.
         if ranks:
             options.append((ranks[-1], far_off in specifier, -ranks[0], str(specifier), ranks))
-    if not options:
-        return "", (), False
+    if not options:  # It has no requirement, or admits only releases that the catalog lacks.
+        return "".join(f"{catalog.root}{each}" for each in specifiers[:1]), (), False
     _, is_open, _, text, ranks = min(options) if catalog.root == "vllm" else max(options)
     return f"{catalog.root}{text}", tuple(versions[rank] for rank in ranks), not is_open
+
+
+def admits(text: str, version: str) -> bool:
+    """Whether a requirement on vLLM admits what is installed. A nightly counts as the release that it leads to."""
+    number = re.match(r"[\d.]*\d", version)
+    return not number or number[0] in SpecifierSet(text.removeprefix("vllm"))
 
 
 def _admits(specifier: SpecifierSet, version: str, catalog: Catalog) -> bool:

@@ -1,5 +1,6 @@
 """The rules that make an age of the evidence. docs/written-for.md has them in words."""
 
+from aliasing.catalog.placing import is_fork
 from aliasing.catalog.resolver import Resolver
 from aliasing.catalog.store import Catalog
 from aliasing.plan.releases import LAST_TRANSFORMERS_4
@@ -10,6 +11,9 @@ from aliasing.runtime.dating.evidence import Evidence
 def own_age(evidence: Evidence, resolver: Resolver) -> Age:
     """From metadata, the table and code. An unguarded use of an old form makes code that old, whatever else says."""
     age, code, catalog = _published_age(evidence, resolver), evidence.code, resolver.catalog
+    is_published = evidence.requirement.text or evidence.day.text
+    if resolver.is_unseen and catalog.root == "vllm" and not is_fork(resolver.tree.version) and is_published:
+        age = _on_unseen_release(age, evidence, resolver)
     is_by_day = evidence.day.is_exact and age.is_firm
     limits = list(code.limits)
     if is_by_day and not _is_cap_stale(evidence, resolver):
@@ -26,7 +30,7 @@ def own_age(evidence: Evidence, resolver: Resolver) -> Age:
         )
     if age.release or not code.is_used:
         return age
-    floors = [code.needs, *evidence.requirement.admitted[:1], evidence.day.release]
+    floors = [age.earliest, code.needs, *evidence.requirement.admitted[:1], evidence.day.release]
     passed = [each for each in floors if catalog.knows(each) and catalog.rank(each) and not resolver.is_before(each)]
     return Age(earliest=max(passed, key=catalog.rank, default=""))
 
@@ -71,6 +75,23 @@ def _published_age(evidence: Evidence, resolver: Resolver) -> Age:
         return firm(CURRENT, day.text) if is_later else Age()
     position, release, source = min(limits, key=lambda limit: limit[0])
     return firm(CURRENT if position >= rank(resolver.position.release) else release, source)
+
+
+def _on_unseen_release(age: Age, evidence: Evidence, resolver: Resolver) -> Age:
+    """Code of the nearest known release is not of the installed one, and may need what has moved since."""
+    from aliasing.runtime.dating.requirement import admits
+
+    requirement, day, nearest = evidence.requirement, evidence.day, resolver.nearest
+    required = f"{evidence.name} requires {requirement.text}"
+    is_admitted = admits(requirement.text, resolver.tree.version)
+    is_capped_later = is_admitted and requirement.is_capped and not day.is_exact
+    if requirement.text and (not requirement.admitted or is_capped_later):
+        return firm(CURRENT, required)
+    if age.release != CURRENT:
+        return age
+    if not is_admitted and nearest in requirement.admitted:
+        return firm(nearest, required)
+    return firm(nearest, day.text) if day.is_exact and day.release == nearest else Age(earliest=nearest)
 
 
 def _is_cap_stale(evidence: Evidence, resolver: Resolver) -> bool:

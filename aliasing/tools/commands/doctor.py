@@ -68,7 +68,7 @@ def _diagnose() -> Diagnosis:
     problems += [
         f"{patch.name} is {patch.state}: {patch.reason}"
         for patch in patches
-        if patch.state in ("failed", "overwritten")
+        if patch.state in ("failed", "refusing", "overwritten")
     ]
     packages, mistakes = describe_packages()
     vllm, violated = _describe_vllm(), _violations()
@@ -145,10 +145,10 @@ def _print(diagnosis: Diagnosis) -> None:
         catalog = {
             "known": "knows this release",
             "learned": "has learned this install",
-            "unknown": f"does not know it (the nearest is {vllm['nearest']}); run `aliasing learn`",
+            "unknown": f"does not know it (the nearest is {vllm['nearest']}); moved names are looked for as needed",
         }
         is_unseen = vllm["catalog"] == "known" and is_fork(vllm["version"])
-        print(f"catalog   {catalog[vllm['catalog']]}" + ", but not this fork of it; run `aliasing learn`" * is_unseen)
+        print(f"catalog   {catalog[vllm['catalog']]}" + ", but not this fork of it" * is_unseen)
     else:
         print("vLLM      not installed")
     if diagnosis.packages:

@@ -8,8 +8,8 @@ from aliasing.catalog import learned
 from aliasing.catalog.periods import DEFINED_KINDS
 from aliasing.catalog.placing import place_tree
 from aliasing.catalog.store import Catalog
+from aliasing.survey import learn as survey
 from aliasing.tools.commands.target import installed_tree
-from aliasing.tools.survey import learn as survey
 
 
 def learn() -> int:

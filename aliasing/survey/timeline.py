@@ -7,16 +7,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, SUBMODULE, Link, Period, Place
+from aliasing.survey.evidence import grouped, is_model_file
+from aliasing.survey.facts import Changes
+from aliasing.survey.match import Matches, match
+from aliasing.survey.overrides import Overrides
+from aliasing.survey.returns import returned_to
+from aliasing.survey.snapshot import Definition, Snapshot, is_within
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.evidence import grouped, is_model_file
-from aliasing.tools.survey.facts import Changes
-from aliasing.tools.survey.match import Matches, match
-from aliasing.tools.survey.overrides import Overrides
-from aliasing.tools.survey.returns import returned_to
-from aliasing.tools.survey.snapshot import Definition, Snapshot, is_within
 
 #: Kernels and scripts. Nobody imports through them, or through models, and those have most of the import statements.
 _LEAF = re.compile(r"vllm\.(third_party|benchmarks)\.|.*\.(ops|kernels)\.")
+
+_TWIN = ", its V1 counterpart, which is a different class"
 
 #: A package can have a child and a name that are spelt alike, so the flag says whether this is the child's row.
 _Slot = tuple[Place, bool]
@@ -35,11 +37,34 @@ class Timeline:
         self._twins: dict[int, Link] = {}
         self._once_defined: set[Place] = set()
 
-    def resume(self, version: str, snapshot: Snapshot, periods: Iterable[Period], once_defined: set[Place]) -> None:
-        """Start from a release whose periods, all taken as open, are known already."""
-        self._versions, self._snapshot, self._once_defined = [version], snapshot, once_defined
+    def resume(
+        self, versions: list[str], snapshot: Snapshot, periods: Iterable[Period], once_defined: set[Place]
+    ) -> None:
+        """Start from the last of these releases, whose periods, all taken as open, are known already."""
+        self._versions, self._snapshot, self._once_defined = versions, snapshot, once_defined
         for period in periods:
             self._begin(period.place, period.kind, period.first)
+
+    def recall(self, period: Period, definition: Definition | None, facts: Changes) -> None:
+        """After ``resume``: take up a period as a catalog has it. Those of one place must come oldest first."""
+        index, place = len(self._periods), period.place
+        self._periods.append(period)
+        if facts:
+            self._facts[index] = facts
+        if definition:
+            self._definitions[index] = definition
+            self._once_defined.add(place)
+        if period.last is None:
+            self._open[place, period.kind == SUBMODULE] = index
+        elif definition and not period.successor and place not in self.overrides.successors.get(period.last, ()):
+            self._lost[place.name].append(index)
+
+    def recall_twins(self) -> None:
+        """After the last ``recall``: a hint that names a V1 counterpart goes on following that class."""
+        for index, period in enumerate(self._periods):
+            module, _, name = period.hint.removesuffix(_TWIN).rpartition(".")
+            if period.hint.endswith(_TWIN) and Place(module, name) in self._snapshot.definitions:
+                self._twins[index], self._periods[index] = self._link(Place(module, name)), period._replace(hint="")
 
     def advance(self, version: str, new: Snapshot) -> None:
         old, last = self._snapshot, self._versions[-1]
@@ -81,7 +106,7 @@ class Timeline:
             while twin.successor in definitions and twin.successor:
                 twin = definitions[twin.successor]
             if twin.last is None and not periods[index].successor and not periods[index].hint:
-                hint = f"{twin.place.module}.{twin.place.name}, its V1 counterpart, which is a different class"
+                hint = f"{twin.place.module}.{twin.place.name}{_TWIN}"
                 periods[index] = periods[index]._replace(hint=hint)
         return periods
 

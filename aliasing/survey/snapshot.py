@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from aliasing.catalog.periods import IMPORTED, Place
 from aliasing.source.references import HERE
+from aliasing.survey.fingerprint import Fingerprint
+from aliasing.survey.interfaces import Interfaces
+from aliasing.survey.platforms import is_for_one_platform, platform_variants
+from aliasing.survey.scan import Binding, Scan, scan
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.fingerprint import Fingerprint
-from aliasing.tools.survey.interfaces import Interfaces
-from aliasing.tools.survey.platforms import is_for_one_platform, platform_variants
-from aliasing.tools.survey.scan import Binding, Scan, scan
 
 ROOT = "vllm"
 
@@ -54,13 +55,20 @@ def take_snapshot(
     """Survey the folder ``package_dir`` as the package ``root``, but for the modules and packages ``ignored``."""
     if not (package_dir / "__init__.py").is_file():
         raise CommandError(f"{package_dir} is not a package")
-    snapshot, scans, skipped = Snapshot(root=root), {}, tuple(f"{module}." for module in ignored)
-    for module, path in _source_files(package_dir, root):
-        if f"{module}.".startswith(skipped):
-            continue
-        snapshot.modules[module] = "package" if path.name == "__init__.py" else "module"
+    files = source_files(package_dir, ignored, root)
+    return snapshot_of(files, lambda module: scanner(Path(files[module]).read_bytes()), files, root)
+
+
+def snapshot_of(
+    files: Mapping[str, str], scan_module: Callable[[str], Scan], wanted: Container[str], root: str = ROOT
+) -> Snapshot:
+    """It has all the modules of ``files``, and the names of those that are ``wanted``."""
+    snapshot, scans = Snapshot(root=root), {}
+    for module, path in files.items():
+        snapshot.modules[module] = "package" if path.endswith(f"{os.sep}__init__.py") else "module"
         try:
-            scans[module] = scanner(path.read_bytes())
+            if module in wanted:
+                scans[module] = scan_module(module)
         except (SyntaxError, ValueError, OSError) as error:  # before Python 3.12 a null byte is a ValueError
             snapshot.unreadable[module] = f"{path}: {error}"
         while module := module.rpartition(".")[0]:
@@ -69,16 +77,16 @@ def take_snapshot(
     return snapshot
 
 
-def _source_files(package_dir: Path, root: str) -> Iterator[tuple[str, Path]]:
-    files: dict[str, Path] = {}
-    for path in package_dir.rglob("*.py"):
-        parts = [root, *path.relative_to(package_dir).with_suffix("").parts]
-        if all(part.isidentifier() for part in parts):
-            if parts[-1] == "__init__":
-                files[".".join(parts[:-1])] = path  # a package hides a module of the same name
-            else:
-                files.setdefault(".".join(parts), path)
-    return iter(sorted(files.items()))
+def source_files(package_dir: Path, ignored: Iterable[str], root: str = ROOT) -> dict[str, str]:
+    """Each module's path, by its name."""
+    files, skipped = dict[str, str](), tuple(f"{module}." for module in ignored)
+    for folder, inner, names in os.walk(package_dir):
+        inner[:] = (each for each in inner if each.isidentifier() and each != "__pycache__")
+        package = root + folder.removeprefix(str(package_dir)).replace(os.sep, ".")
+        for stem in (name[:-3] for name in names if name.endswith(".py") and name[:-3].isidentifier()):
+            # A package is walked after a module of the same name, and so hides it.
+            files[f"{package}.{stem}".removesuffix(".__init__")] = os.path.join(folder, f"{stem}.py")
+    return {module: files[module] for module in sorted(files) if not f"{module}.".startswith(skipped)}
 
 
 class _Linker:

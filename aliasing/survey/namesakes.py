@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from aliasing.catalog.periods import Place
-from aliasing.tools.survey.evidence import Evidence, is_model_file
-from aliasing.tools.survey.fingerprint import of_value
-from aliasing.tools.survey.platforms import narrows_platform
+from aliasing.survey.evidence import Evidence, is_model_file
+from aliasing.survey.fingerprint import of_value
+from aliasing.survey.platforms import narrows_platform
 
 #: A body of fewer word pairs is like too many others to identify a definition.
 DISTINCTIVE_SIZE = 8

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 
 from aliasing.catalog.periods import Place
-from aliasing.tools.survey.evidence import Evidence
-from aliasing.tools.survey.namesakes import MARGIN
-from aliasing.tools.survey.platforms import narrows_platform
+from aliasing.survey.evidence import Evidence
+from aliasing.survey.namesakes import MARGIN
+from aliasing.survey.platforms import narrows_platform
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 

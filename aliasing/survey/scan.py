@@ -11,10 +11,10 @@ from aliasing.source import scopes
 from aliasing.source.references import imported, paths_of
 from aliasing.source.scopes import Function, Import, Scope, last_name
 from aliasing.source.shapes import class_shape, default_text, signature_of
-from aliasing.tools.survey import fingerprint
-from aliasing.tools.survey.fingerprint import Fingerprint
-from aliasing.tools.survey.forwarding import forwarded_to, parameters
-from aliasing.tools.survey.interfaces import Shape
+from aliasing.survey import fingerprint
+from aliasing.survey.fingerprint import Fingerprint
+from aliasing.survey.forwarding import forwarded_to, parameters
+from aliasing.survey.interfaces import Shape
 
 _VERSION_DUNDERS = frozenset({"__version__", "__version_tuple__", "__commit__", "__commit_id__"})
 _PER_FILE_FACTORIES = frozenset(

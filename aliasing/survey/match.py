@@ -6,12 +6,12 @@ from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from aliasing.catalog.periods import Place
+from aliasing.survey.evidence import Evidence
+from aliasing.survey.namesakes import moved_namesake
+from aliasing.survey.renames import renames
+from aliasing.survey.snapshot import Snapshot
+from aliasing.survey.whole_moves import whole_moves
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.evidence import Evidence
-from aliasing.tools.survey.namesakes import moved_namesake
-from aliasing.tools.survey.renames import renames
-from aliasing.tools.survey.snapshot import Snapshot
-from aliasing.tools.survey.whole_moves import whole_moves
 
 
 class Matches(NamedTuple):

@@ -7,12 +7,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, INSTALLED, MODULE_KINDS, Link, Period, Place
+from aliasing.survey.facts import format_installed
+from aliasing.survey.files import read_definitions, read_periods, read_releases
+from aliasing.survey.overrides import Overrides, read_overrides
+from aliasing.survey.snapshot import Snapshot, take_snapshot
+from aliasing.survey.timeline import Timeline
 from aliasing.tools.errors import CommandError
-from aliasing.tools.survey.facts import format_installed
-from aliasing.tools.survey.files import read_definitions, read_periods, read_releases
-from aliasing.tools.survey.overrides import Overrides, read_overrides
-from aliasing.tools.survey.snapshot import Snapshot, take_snapshot
-from aliasing.tools.survey.timeline import Timeline
 
 
 def learn(package_dir: Path, base: str, data_dir: Path | None = None) -> tuple[list[Period], str]:
@@ -39,7 +39,7 @@ def _learn(package_dir: Path, baseline: _Baseline) -> tuple[list[Period], str]:
 
     # The other overrides are about what a particular release did, and this is not that release.
     timeline = Timeline(Overrides(imports=shipped.imports))
-    timeline.resume(baseline.version, old, baseline.alive.values(), baseline.once_defined)
+    timeline.resume([baseline.version], old, baseline.alive.values(), baseline.once_defined)
     timeline.advance(INSTALLED, installed)
 
     rows = []

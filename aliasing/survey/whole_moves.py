@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
 
 from aliasing.catalog.periods import Place
-from aliasing.tools.survey.evidence import Evidence, grouped
+from aliasing.survey.evidence import Evidence, grouped
 
 
 def whole_moves(

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from aliasing.catalog.periods import Place
-from aliasing.tools.survey.fingerprint import body_likeness, interface_likeness
-from aliasing.tools.survey.snapshot import Snapshot, is_within
+from aliasing.survey.fingerprint import body_likeness, interface_likeness
+from aliasing.survey.snapshot import Snapshot, is_within
 
 V1 = "vllm.v1"
 

@@ -21,11 +21,6 @@ class Overrides:
     imports: set[Place] = field(default_factory=set)
     ignored: list[str] = field(default_factory=list)
 
-    def text_for(self, last: str) -> str:
-        """What is decided about the step from that release to the next."""
-        decided = self.successors.get(last, {}).items()
-        return repr([(place, to, self.hints.get((place, last)), (place, last) in self.closed) for place, to in decided])
-
 
 def read_overrides(path: Path = SHIPPED) -> Overrides:
     overrides = Overrides()

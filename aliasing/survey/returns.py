@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 
 from aliasing.catalog.periods import Place
-from aliasing.tools.survey.evidence import is_model_file
-from aliasing.tools.survey.fingerprint import body_likeness
-from aliasing.tools.survey.namesakes import DISTINCTIVE_SIZE
-from aliasing.tools.survey.platforms import is_for_one_platform, narrows_platform
-from aliasing.tools.survey.snapshot import Definition
+from aliasing.survey.evidence import is_model_file
+from aliasing.survey.fingerprint import body_likeness
+from aliasing.survey.namesakes import DISTINCTIVE_SIZE
+from aliasing.survey.platforms import is_for_one_platform, narrows_platform
+from aliasing.survey.snapshot import Definition
 
 #: After more releases than this, a definition of the same name is more likely new than back.
 _BRIEF = 3

@@ -1,0 +1,1 @@
+"""Reads vLLM source trees, without importing them, and matches each with the one before."""

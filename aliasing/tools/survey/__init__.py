@@ -1,1 +1,0 @@
-"""Reads vLLM source trees, without importing them, and matches each with the one before. The hook never loads this."""
