@@ -40,22 +40,17 @@ def updates():
     llm = tiny("qwen3_moe", dtype="bfloat16")
     model = model_of(llm)
     weights = [(key, each.bfloat16()) for key, each in load_file(f"{llm.model_config.model}/model.safetensors").items()]
-    ours = model.load_weights
+    worker = llm.llm_engine.model_executor.driver_worker
 
-    def load(is_raw, pieces):
-        for loader in ours.loaders.values():
-            for each in (loader._layer, *loader._laid_out):
-                each.weight_loader = loader._own if is_raw else loader
-        for piece in pieces:
-            type(model).load_weights(model, piece) if is_raw else ours(piece)
+    def reload():
+        worker.reload_weights(weights_iterator=iter(weights))
 
-    ways = {"whole": [weights], "tensor by tensor": [[each] for each in weights]}
-    return {
-        f"an update, {name} / the raw one": ratios(40, lambda p=pieces: load(True, p), lambda p=pieces: load(False, p))[
-            0
-        ]
-        for name, pieces in ways.items()
-    }
+    def one_by_one():
+        for pair in weights:
+            model.load_weights([pair])
+
+    whole, single = ratios(42, reload, lambda: model.load_weights(weights), one_by_one)
+    return {"an update, whole / reload_weights": whole, "an update, tensor by tensor / reload_weights": single}
 
 
 def even(past, logits):

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from aliasing.libraries import ON_DEMAND, declare, fix
-from aliasing.patching.fixes import REQUESTS, WORK, always
+from aliasing.patching.fixes import HTTP_CLIENTS, REQUESTS, WORK, always
 from aliasing.patching.wrappers import Function
 from aliasing.plan.change import Arguments, Refused
 from aliasing.runtime import notices
@@ -28,9 +28,19 @@ declare("vllm.v1.engine.utils:CoreEngineProcManager", ON_DEMAND).refuse(
 )
 
 
+_CONVERT = "vllm.model_executor.model_loader.utils:process_weights_after_loading"
+
+EXPERT_NAMES = declare(_CONVERT, "weight_updates").behaviour(
+    "experts-by-name",
+    "0.23.0",
+    "a model's named_parameters and state_dict had experts.w13_weight, with no routed_experts, laid out as loaded",
+    'dict(model.named_parameters())["model.layers.0.mlp.experts.w13_weight"].data.copy_(tensor)',
+)
+
+
 @fix(
     "weights-into-a-running-engine",
-    "vllm.model_executor.model_loader.utils:process_weights_after_loading",
+    _CONVERT,
     last="0.34.0",
     audience=REQUESTS,
     patch="weight_updates",
@@ -43,6 +53,33 @@ def watch_conversion(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
     from aliasing.libraries.vllm.parts import weight_updates
 
     return weight_updates.convert(wrapped, *args, **kwargs)
+
+
+#: How a transfer over NCCL packs its tensors.
+PACKING = ("packed", "packed_buffer_size_bytes", "packed_num_buffers")
+
+
+@fix(
+    "packing-of-one-update",
+    "vllm.distributed.weight_transfer.nccl_engine:NCCLWeightTransferEngine.update_weights",
+    last="0.27.1",
+    audience=HTTP_CLIENTS,
+    patch="weight_updates",
+    example='{"update_info": {"names": names, "dtype_names": dtypes, "shapes": shapes, "packed": true}}',
+    early=True,
+)
+def pack_as_told(wrapped: Function, engine: Any, update_info: Any) -> None:
+    """Each update over NCCL said how it was packed. That is now agreed once, and an update that says it is rejected."""
+    told = {name: update_info[name] for name in PACKING if name in update_info}
+    if not told or not hasattr(engine, "packed_num_buffers") or hasattr(engine.update_info_cls, "packed"):
+        wrapped(engine, update_info)
+        return
+    agreed = {name: getattr(engine, name) for name in told}
+    vars(engine).update(told)
+    try:
+        wrapped(engine, {name: value for name, value in update_info.items() if name not in told})
+    finally:
+        vars(engine).update(agreed)
 
 
 @fix(

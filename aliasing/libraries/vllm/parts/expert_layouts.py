@@ -6,7 +6,7 @@ Nothing here knows a kernel. vLLM's own conversion is run on weights that spell 
 from __future__ import annotations
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -18,12 +18,12 @@ class Unknown(RuntimeError):
     """The layout is more than a rearrangement of rows and columns."""
 
 
-def stand_in(layer: Any) -> Any:
-    """A copy of a layer as it is now, with no weights, that can be converted without harm to the layer."""
+def stand_in(layer: Any, device: Any = "meta") -> Any:
+    """A copy of a layer as it is now, with a probe's number of experts, that can be converted without harm to it."""
     twin = _shallow(layer)
     twin.quant_method = method = _shallow(layer.quant_method)
     twin.moe_config = method.moe = copy.copy(layer.moe_config)
-    twin._parameters = {name: each if each is None else _like(each, "meta") for name, each in twin._parameters.items()}
+    twin._parameters = {name: each if each is None else _like(each, device) for name, each in twin._parameters.items()}
     return twin
 
 
@@ -34,66 +34,94 @@ def _shallow(value: Any) -> Any:
 
 
 def _like(parameter: Any, device: Any) -> Any:
-    """With a probe's number of experts."""
     shape = (_DIGITS, *parameter.shape[1:]) if parameter.ndim > 1 else parameter.shape
     return torch.nn.Parameter(torch.zeros(shape, dtype=parameter.dtype, device=device), requires_grad=False)
 
 
-class Shard(NamedTuple):
-    """Element (i, j) of one expert's w1, w2 or w3 lies at ``rows[i] + columns[j]`` in that expert's storage."""
-
-    rows: Any
-    columns: Any
-    #: The same as sizes, strides and an offset, if it can be said so. That takes one copy and no index.
-    view: tuple[list[int], list[int], int] | None
-
-    def write(self, parameter: Any, expert: int, weight: Any) -> None:
-        if self.view:
-            sizes, strides, offset = self.view
-            start = parameter.storage_offset() + expert * parameter.stride(0) + offset
-            parameter.data.as_strided(sizes, strides, start).copy_(weight.reshape(sizes))
-        else:
-            parameter.data[expert].view(-1)[self.rows[:, None] + self.columns] = weight.to(parameter)
-
-
-def learn(twin: Any, live: Any) -> dict[str, Shard]:
-    """The place of each shard in ``live``, a layer that was converted from the state that ``twin`` is in."""
-    probe, device = stand_in(twin), live.w13_weight.device
-    probe._parameters = {name: each if each is None else _like(each, device) for name, each in twin._parameters.items()}
+def learn(twin: Any, live: dict[str, Any]) -> dict[str, Layout]:
+    """The layout of each ``live`` parameter, of a layer that was converted from the state of ``twin``."""
+    probe = stand_in(twin, live["w13_weight"].device)
     for name in PARAMETERS:
         weight = getattr(probe, name)
-        numbers = torch.arange(1, weight[0].numel() + 1, device=device).view(weight.shape[1:])  # 0 is padding.
+        numbers = torch.arange(1, weight[0].numel() + 1, device=weight.device).view(weight.shape[1:])  # 0 is padding.
         for digit in range(_DIGITS):
             weight.data[digit] = numbers // _BASE**digit % _BASE
     probe.quant_method.process_weights_after_loading(probe)
-    w13, w2 = (_places(getattr(probe, name), getattr(live, name), getattr(twin, name)) for name in PARAMETERS)
-    w1, w3 = w13.chunk(2) if getattr(twin.moe_config, "is_act_and_mul", True) else (w13, w13)
-    return {"w1": _shard(w1), "w2": _shard(w2), "w3": _shard(w3)}
+    padded = twin.moe_config.intermediate_size_per_partition
+    unpadded = getattr(twin.moe_config, "intermediate_size_per_partition_unpadded", None) or padded
+    layouts = {}
+    for name in PARAMETERS:
+        shape = getattr(twin, name).shape[1:]
+        layouts[name] = Layout(getattr(probe, name).data, live[name], shape, shape.numel() * unpadded // padded)
+    return layouts
 
 
-def _places(probe: Any, live: Any, original: Any) -> Any:
-    if (probe.shape[1:], probe.dtype) != (live.shape[1:], live.dtype) or not live.is_contiguous():
-        raise Unknown("converting them again gives another shape")
-    numbers: Any = sum(probe.data[digit].flatten().long() * _BASE**digit for digit in range(_DIGITS))
-    count = original[0].numel()
-    if int(numbers.count_nonzero()) != count or not 0 <= numbers.min() <= numbers.max() <= count:
-        raise Unknown("their conversion changes values")
-    places = numbers.new_full((count + 1,), -1)
-    places[numbers] = torch.arange(len(numbers), device=numbers.device)
-    if places[1:].min() < 0:
-        raise Unknown("their conversion changes values")
-    return places[1:].view(original.shape[1:])
+class Layout:
+    """Element (i, j) of an expert lies at ``rows[i] + columns[j]`` in that expert's storage. The rest holds zeros.
+
+    ``shape`` is the expert's before the conversion, which may wipe its padding, but must keep ``least`` elements.
+    """
+
+    def __init__(self, probe: Any, live: Any, shape: Any, least: int) -> None:
+        if (probe.shape[1:], probe.dtype) != (live.shape[1:], live.dtype):
+            raise Unknown("converting them again gives another shape")
+        self._span = span(live[0])
+        offsets = torch.arange(self._span, device=live.device).as_strided(live.shape[1:], live.stride()[1:])
+        numbers: Any = sum(probe[digit].long() * _BASE**digit for digit in range(_DIGITS))
+        if not 0 <= numbers.min() <= numbers.max() <= shape.numel():
+            raise Unknown("their conversion changes values")
+        places = offsets.new_full((shape.numel() + 1,), -1)
+        places[numbers] = offsets
+        places = places[1:].view(shape)
+        is_kept = places >= 0
+        if not least <= int(is_kept.sum()) == int(numbers.count_nonzero()):
+            raise Unknown("their conversion changes values")
+        self._padding = offsets[numbers == 0]
+        self._rows, self._columns = places[:, 0].clone(), places[0] - places[0, 0]
+        self._has_row, self._has_column = is_kept[:, 0].clone(), is_kept[0].clone()
+        has_element = self._has_row[:, None] & self._has_column
+        if not torch.equal(torch.where(has_element, self._rows[:, None] + self._columns, -1), places):
+            raise Unknown("their conversion mixes rows with columns")
+        self._views: dict[tuple[int, ...], tuple[list[int], list[int], int] | None] = {}
+
+    def read(self, expert: Any) -> Any:
+        """A copy of one expert of the live weight, as it was before the conversion."""
+        has_element = self._has_row[:, None] & self._has_column
+        places = torch.where(has_element, self._rows[:, None] + self._columns, 0)
+        return expert.as_strided([self._span], [1]).take(places).masked_fill_(~has_element, 0)
+
+    def write(self, expert: Any, block: Any, top: int, left: int) -> None:
+        """Write a block of rows and columns into one expert of the live weight."""
+        key, rows, columns = (top, left, *block.shape), slice(top, top + len(block)), slice(left, left + block.shape[1])
+        if key not in self._views:
+            self._views[key] = self._view(rows, columns)
+        if view := self._views[key]:
+            sizes, strides, offset = view
+            expert.as_strided(sizes, strides, expert.storage_offset() + offset).copy_(block.reshape(sizes))
+        else:
+            has_row, has_column = self._has_row[rows], self._has_column[columns]
+            places = self._rows[rows][has_row, None] + self._columns[columns][has_column]
+            block = block.to(expert)
+            kept = block if places.shape == block.shape else block[has_row][:, has_column]
+            expert.as_strided([self._span], [1]).put_(places, kept)
+        if len(self._padding):  # A sleep at level 2 loses it.
+            expert.as_strided([self._span], [1]).index_fill_(0, self._padding, 0)
+
+    def _view(self, rows: slice, columns: slice) -> tuple[list[int], list[int], int] | None:
+        """A block's places as sizes, strides and an offset, if they can be said so. That takes no index."""
+        if not (self._has_row[rows].all() and self._has_column[columns].all()):
+            return None
+        down, across = self._rows[rows], self._columns[columns]
+        outer, inner = _axes(down - down[0]), _axes(across - across[0])
+        if outer is None or inner is None:
+            return None
+        axes = outer + inner
+        return [size for size, _ in axes], [stride for _, stride in axes], int(down[0] + across[0])
 
 
-def _shard(places: Any) -> Shard:
-    rows, columns = places[:, 0].clone(), places[0] - places[0, 0]
-    if not torch.equal(rows[:, None] + columns, places):
-        raise Unknown("their conversion mixes rows with columns")
-    axes = [_axes(rows - rows[0]), _axes(columns)]
-    if axes[0] is None or axes[1] is None:
-        return Shard(rows, columns, None)
-    sizes, strides = zip(*axes[0], *axes[1], strict=True)
-    return Shard(rows, columns, (list(sizes), list(strides), int(rows[0])))
+def span(tensor: Any) -> int:
+    """How many elements of its storage lie from its first to its last."""
+    return 1 + int(sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)))
 
 
 def _axes(offsets: Any) -> list[tuple[int, int]] | None:
