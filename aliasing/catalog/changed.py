@@ -12,6 +12,8 @@ has it again, and further names.
 - ``method``: A lost method, with its likely successors.
 - ``probed``: A lost method that vLLM still looks for with ``hasattr`` or ``getattr``.
 - ``renamed``: A method that was only renamed, with its later names.
+- ``idle``: A method that is still there, and that nothing in vLLM calls. It has the last release that called it.
+- ``aliased``: A method that is still there, but only as another name for the one that vLLM calls in its place.
 - ``base``: A built-in exception that the class has ceased to be.
 
 A method counts as renamed if another came with the same parameters, annotations and decorators, and 90% of the words of
@@ -26,6 +28,7 @@ from typing import NamedTuple
 from aliasing.catalog.resolver import Resolver
 
 CALL, BASE, FIELD, MEMBER, METHOD, PROBED, RENAMED = "call", "base", "field", "member", "method", "probed", "renamed"
+IDLE, ALIASED = "idle", "aliased"
 
 
 class Changed(NamedTuple):

@@ -8,33 +8,39 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from aliasing.catalog.changed import BASE, CALL, FIELD, MEMBER, METHOD, PROBED, RENAMED, Changed
+from aliasing.catalog.changed import ALIASED, BASE, CALL, FIELD, IDLE, MEMBER, METHOD, PROBED, RENAMED, Changed
 from aliasing.catalog.history import BASES, History
 from aliasing.catalog.periods import Period, Place
 from aliasing.catalog.store import Catalog
 from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
+from aliasing.source.shapes import PLAIN_BASES
+from scripts.survey.callers import Callers
 from scripts.survey.successors import NOT_RENAMED, Sources, on_the_same_subject, similar
 
 #: For each member, and under "" for the definition itself, its parameters or "" in each release that had it.
 Timeline = dict[str, dict[int, str]]
 
+_CALLED_BY_TORCH = ("extra_repr", "forward", "train")
+
 
 def format_changed(catalog: Catalog, tree_of: Callable[[str], Path]) -> Iterator[str]:
-    index = _Index(catalog, Sources(tree_of))
+    index = _Index(catalog, Sources(tree_of), Callers(tree_of))
     for period in (period for period in index.periods if period.kind == "class"):
         list(index.members(period))  # What one class shows to be a rename counts for the others, so go over them twice.
     modules: dict[str, set[str]] = {}
     for period in index.periods:
-        of_class = (*index.members(period), *index.bases(period)) if period.kind == "class" else ()
+        of_class = (
+            (*index.members(period), *index.bases(period), *index.uncalled(period)) if period.kind == "class" else ()
+        )
         for each in (*index.calls(period), *of_class):
             modules.setdefault(period.place.module, set()).add(each.encode())
     return (f"{module}\t{' '.join(sorted(modules[module]))}\n" for module in sorted(modules))
 
 
 class _Index:
-    def __init__(self, catalog: Catalog, sources: Sources) -> None:
-        self._catalog, self._sources = catalog, sources
+    def __init__(self, catalog: Catalog, sources: Sources, callers: Callers) -> None:
+        self._catalog, self._sources, self._callers = catalog, sources, callers
         self._versions = [release.version for release in catalog.releases]
         self._history = functools.cache(lambda rank: History(resolvers.for_release(self._versions[rank], catalog)))
         self._timeline = functools.cache(self._read)
@@ -72,9 +78,8 @@ class _Index:
         """A method is listed with the class that has a history of its own for it. Later changes count too."""
         span, own = self._span(period), self._timeline(period)
         later = [self._timeline(each) for each in self._catalog.lineage(period)[1:] if each.kind != "value"]
-        is_private = all(each.place.name.startswith("_") for each in (period, *self._before.get(period, ())))
         for name, texts in own.items():
-            if name == BASES or (name.startswith("_") if name else is_private) or texts.keys().isdisjoint(span):
+            if name == BASES or name.startswith("__") or texts.keys().isdisjoint(span):
                 continue
             every = {rank: text for each in (*later, own) for rank, text in each.get(name, {}).items() if text}
             if len(set(every.values())) < 2:
@@ -119,7 +124,7 @@ class _Index:
         for source in (*self._before.get(period, ()), period):
             since = 0 if source is period else self._span(source)[-1] + 1
             for name, texts in self._timeline(source).items() if source.kind == "class" else ():
-                for rank in self._span(period) if name not in BASES and not name.startswith("_") else ():
+                for rank in self._span(period) if name not in BASES and not name.startswith("__") else ():
                     last = max((at for at in texts if at < rank), default=-1) if rank not in own.get(name, ()) else -1
                     if rank >= since and last > found.get((name, rank), (-1, source))[0]:
                         found[name, rank] = last, source
@@ -135,11 +140,43 @@ class _Index:
             kind, heirs = self._successors(source, period, name, last, max(ranks))
             if kind == MEMBER and self._timeline(source)[name][last]:
                 kind = PROBED if not heirs and self._sources.probes(self._versions[max(ranks)], name) else METHOD
-            elif kind == MEMBER and (self._is_record(source, last) or self._is_record(period, max(ranks))):
-                kind = FIELD
+            elif kind == MEMBER and not name.startswith("_"):
+                kind = FIELD if self._is_record(source, last) or self._is_record(period, max(ranks)) else MEMBER
             is_back = max(ranks) < self._span(period)[-1]
             back = self._versions[max(ranks) + 1] if is_back else ""
             yield Changed(name, period.place.name, kind, self._versions[last], back, heirs)
+
+    def uncalled(self, period: Period) -> Iterator[Changed]:
+        """The methods that the class has defined and still has, perhaps from a base, and that vLLM no longer calls."""
+        homes = {rank: each.place for each in (*self._before.get(period, ()), period) for rank in self._span(each)}
+        span, callers, runs = self._span(period), self._callers, dict[tuple[str, int, str], list[int]]()
+        ranks = sorted(rank for rank in homes if rank <= span[-1])
+        lines = {rank: [homes[rank], *self._history(rank).bases(homes[rank])] for rank in ranks}
+        for name in {name for rank in ranks for name in callers.methods(self._versions[rank], homes[rank])}:
+            last, heir, was_within = -1, "", False
+            for rank in ranks if not name.startswith("__") else ():
+                release, method = self._versions[rank], (self._versions[rank], lines[rank], name)
+                if not any(name in callers.methods(release, each) for each in lines[rank]):
+                    last, heir, was_within = -1, "", False
+                    continue
+                is_within = callers.is_called_within(release, lines[rank], name)
+                is_called = is_within or callers.is_called_elsewhere(release, name)
+                if heir:
+                    heir = heir if self._sources.passes_on_to(method) == heir else ""
+                elif last == rank - 1 >= 0 and not is_within and (was_within or not is_called):
+                    heir = self._sources.handed_over((self._versions[last], lines[last], name), method)
+                was_within = is_within
+                if is_called and not heir:
+                    last = rank
+                elif last >= 0 and rank in span:
+                    runs.setdefault((name, last, heir), []).append(rank)
+        foreign = {base.name for base in self._history(span[-1]).bases(period.place) if base.module[:4] != "vllm"}
+        for (name, last, heir), ranks in runs.items():
+            is_registered = self._sources.is_registered((self._versions[ranks[0]], lines[ranks[0]], name))
+            if is_registered or name in _CALLED_BY_TORCH or not foreign <= {*PLAIN_BASES, "Module"}:
+                continue  # Another library may call it.
+            back = self._versions[ranks[-1] + 1] if ranks[-1] < span[-1] else ""
+            yield Changed(name, period.place.name, ALIASED if heir else IDLE, self._versions[last], back, (heir,))
 
     def _is_lost_above(self, period: Period, name: str, rank: int) -> bool:
         """Whether a base can say so. A protocol cannot be given a member, and a layer's ``__getattr__`` comes first."""

@@ -16,6 +16,7 @@ from aliasing.source.scopes import Function
 Method = tuple[str, list[Place], str]
 
 _PROBE = re.compile(rb"""(?:has|get)attr\(\s*[^,()]+(?:\(\))?,\s*["'](\w+)["']""")
+_PLAIN_DECORATOR = re.compile(r"property|method$|cache|override|deprecated|contextmanager|inference_mode|no_grad")
 _SIMILAR_NAMES, _SIMILAR_BODIES = 0.7, 0.9
 _TELLING = 5  # words
 
@@ -66,6 +67,34 @@ class Sources:
             self._shown.add(rename)
         return rename in self._shown
 
+    def is_registered(self, method: Method) -> bool:
+        """Whether a decorator may hand it to a library that calls it, as that of a validator does."""
+        function = self._find(method)
+        decorators = map(ast.unparse, function.decorator_list if function else ())
+        return not all(map(_PLAIN_DECORATOR.search, decorators))
+
+    def passes_on_to(self, method: Method) -> str:
+        """The member of its own object that it is only another name for, if it is one. It may warn first."""
+        function = self._find(method)
+        if function is None or not all(map(_only_tells, function.body[:-1])):
+            return ""
+        value = getattr(function.body[-1], "value", None)
+        own = [each.arg for each in (*function.args.args[1:], *function.args.kwonlyargs)]
+        if isinstance(value, ast.Call):
+            if [ast.unparse(each) for each in (*value.args, *(keyword.value for keyword in value.keywords))] != own:
+                return ""
+            value = value.func
+        is_own = isinstance(value, ast.Attribute) and ast.unparse(value.value) in ("self", "cls")
+        return value.attr if isinstance(value, ast.Attribute) and is_own else ""
+
+    def handed_over(self, old: Method, new: Method) -> str:
+        """The method that has taken over its work: one that it now passes on to, and that is new or used to call it."""
+        heir = self.passes_on_to(new)
+        own, before, after = self._find(new), self._find((*old[:2], heir)), self._find((*new[:2], heir))
+        if own is None or after is None or _header(own) != _header(after) or self.passes_on_to(old):
+            return ""
+        return heir if before is None or own.name in _body(before) else ""
+
     def _find(self, method: Method) -> Function | None:
         release, places, name = method
         classes = (self._classes(release, place.module).get(place.name) for place in places)
@@ -82,9 +111,16 @@ class Sources:
         return {name for path in self._tree_of(release).rglob("*.py") for name in _PROBE.findall(path.read_bytes())}
 
 
+def _only_tells(statement: ast.stmt) -> bool:
+    """Whether it is a docstring or a warning."""
+    value = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(value, ast.Constant) or (isinstance(value, ast.Call) and "warn" in ast.unparse(value.func))
+
+
 def _header(function: Function) -> list[str]:
     """Without how the types are spelled: ``Optional[List[int]]`` is ``list[int] | None``."""
-    parts = [function.args, *function.decorator_list, *filter(None, [function.returns])]
+    decorators = [each for each in function.decorator_list if "deprecated" not in ast.unparse(each)]
+    parts = [function.args, *decorators, *filter(None, [function.returns])]
     words = re.findall(r"\w+", " ".join(map(ast.unparse, parts)).lower())
     return [word for word in words if word not in ("optional", "union", "none")]
 

@@ -54,7 +54,7 @@ class Members:
     @functools.cached_property
     def _lost_anywhere(self) -> set[str]:
         text = " ".join(["", *self._catalog.index("changed").values()])
-        return set(re.findall(r" (\w+),\w+,(?:field|member|method|probed|renamed),", text))
+        return set(re.findall(r" ([^\W_]\w*),\w+,(?:field|member|method|probed|renamed),", text))
 
     def _is_in_any_class(self, member: str) -> bool:
         return member in self._present_anywhere
