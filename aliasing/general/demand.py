@@ -13,15 +13,19 @@ from typing import Any
 
 from aliasing import environment
 from aliasing.catalog import changed
-from aliasing.catalog.changed import BASE, CALL, FIELD, METHOD, RENAMED, Changed
+from aliasing.catalog.changed import ALIASED, BASE, CALL, FIELD, IDLE, MEMBER, PROBED, RENAMED, Changed
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.general import calls, members, overrides
 from aliasing.general.context import context_of
-from aliasing.general.texts import texts_of
+from aliasing.general.patched import Patched
+from aliasing.general.replaced import Replaced
+from aliasing.general.texts import assigned_in, texts_of
+from aliasing.imports import assignments
+from aliasing.libraries.vllm.stand_ins import writes
 from aliasing.patching.edits import Edits
 from aliasing.patching.members import is_record
-from aliasing.patching.wrappers import on_subclass
+from aliasing.patching.wrappers import on_subclass, subclasses
 from aliasing.runtime.packages import PACKAGES, Package
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -32,6 +36,11 @@ class Demand:
         self._resolver, self._context = resolver, context_of(resolver)
         self._modules: dict[str, ModuleType] = {}
         self._words: set[str] = set()
+        #: Those of the words that a client may assign to.
+        self._assigned: set[str] = set()
+        #: For each class, those of them that are members which have changed.
+        self._patchable: dict[type, set[str]] = {}
+        self._patched, self._replaced = Patched(self._context), Replaced(self._context)
         #: Whether a client cannot be read, as in a notebook, and so may use anything.
         self._is_open = False
         self._releases: set[str] = set()
@@ -42,6 +51,9 @@ class Demand:
     def start(self, edits: Edits) -> None:
         edits.on_import(self._loaded)
         edits.on_undo(self._context.edits.undo)
+        edits.on_undo(assignments.follow(self._replaced.pass_on))
+        writes.ON_SUBCLASS.append(self._review)
+        edits.on_undo(writes.ON_SUBCLASS.clear)
         for package in (PACKAGES.for_all(), *PACKAGES.clients()):
             self.meet(package)
         named = ((name, module) for name, module in sys.modules.copy().items() if name.partition(".")[0] == "vllm")
@@ -54,16 +66,18 @@ class Demand:
         """A client has appeared, or has turned out to be older."""
         if package.is_current():
             return
-        before = self._is_open, len(self._releases)
+        before = self._is_open, len(self._releases), len(self._assigned)
         self._releases |= {package.release()} - {""}
         self._is_open |= package.is_client and not package.path and package.may_be_old
         words: set[str] = set()
         if package.is_client and package.path not in self._read:
             self._read.add(package.path)
-            words.update(*map(_WORD.findall, texts_of(package)))
+            for text in texts_of(package):
+                words.update(_WORD.findall(text))
+                self._assigned |= assigned_in(text)
         for warn in self._context.warnings:
             warn(package)
-        self.mention(words, is_all_new=before != (self._is_open, len(self._releases)))
+        self.mention(words, is_all_new=before != (self._is_open, len(self._releases), len(self._assigned)))
 
     def mention(self, words: set[str], is_all_new: bool = False) -> None:
         """With ``is_all_new``, the words that it has had call for another look too."""
@@ -85,12 +99,17 @@ class Demand:
                 members.add_member(cls, entry, self._context)
         self.mention(_bases_named(module, self._words))
         self._look(module, None)
+        self._replaced.loaded(module)
 
     def _look(self, module: ModuleType, news: set[str] | None) -> None:
         """At what the new words bear on, or with None at everything."""
         for entry in self._mentioned(module.__name__, news):
             if (owner := _owner(module, entry)) is not None:
                 self._apply(Place(module.__name__, entry.cls or entry.name), owner, entry)
+        may_be_assigned = news is None and (self._is_open or not self._assigned.isdisjoint(vars(module)))
+        if may_be_assigned and module.__name__ != "vllm.envs":  # vLLM reads that at every step.
+            assignments.watch(module)
+        self._patched.add_moments(self._modules)
 
     def _mentioned(self, module: str, news: set[str] | None) -> Iterator[Changed]:
         words = self._words if news is None else news
@@ -110,23 +129,42 @@ class Demand:
         if entry.kind == CALL:
             if is_named and self._is_wanted(entry, is_of_class) and self._claim(owner, entry):
                 calls.adapt(place, owner, entry, self._context)
-        elif entry.kind != BASE and isinstance(owner, type):
+        elif entry.kind not in (BASE, IDLE, ALIASED) and isinstance(owner, type):
             is_meant = (is_named and is_of_class) or not members.is_layer(owner)
+            if entry.name.startswith("_") and entry.kind != RENAMED:  # There are many, and ``dir`` would list each.
+                is_meant = is_meant and entry.name in self._words
             if is_meant and self._claim(owner, entry):
-                members.add_member(owner, entry, self._context)
-        is_overridable = entry.kind in (CALL, METHOD, RENAMED) and isinstance(owner, type)
-        if is_named and is_overridable and self._claim(owner, "subclasses"):
+                members.add_member(owner, entry, self._context, is_assigned=entry.name in self._assigned)
+        if not is_named or entry.kind in (BASE, PROBED) or not isinstance(owner, type):
+            return
+        is_method, name = entry.kind not in (FIELD, MEMBER), entry.name if entry.cls else "__init__"
+        if is_method and self._claim(owner, "subclasses"):
             on_subclass(owner, self._review, self._context.edits)
+        is_assigned = name in self._assigned and (is_method or is_of_class)
+        state = f"{name} {is_assigned} {owner.__name__ in self._words}"
+        if (is_assigned or (self._is_open and is_method)) and self._claim(owner, state):
+            self._patchable.setdefault(owner, set()).add(name)
+            for cls in (owner, *subclasses(owner)):
+                self._watch(cls)
+            if is_assigned and is_method and entry.cls:
+                self._patched.watch_objects(owner)
+
+    def _watch(self, cls: type) -> None:
+        """For assignments, if it is one of vLLM's own."""
+        names = {name for base in cls.__mro__ for name in self._patchable.get(base, ())}
+        if names and cls.__module__.startswith("vllm."):
+            self._patched.watch(cls, names, is_named=cls.__name__ in self._words)
 
     def _is_wanted(self, entry: Changed, is_of_class: bool) -> bool:
         """Whether a client may call it in a way that it no longer takes, or takes for something else."""
-        if entry.cls and entry.name.startswith("forward"):  # It runs for each token, and the compiler looks into it.
+        if entry.cls and entry.name.lstrip("_").startswith("forward"):  # It runs for each token, under the compiler.
             return False
         if any(entry.has_turned(self._resolver, each) or self._resolver.is_before(each) for each in self._releases):
             return True
         return bool(entry.names) and (is_of_class or not self._words.isdisjoint(entry.names))
 
     def _review(self, cls: type) -> None:
+        self._watch(cls)
         if cls.__module__ not in self._modules and cls not in self._reviewed:
             self._reviewed.add(cls)
             overrides.review(cls, self._context)

@@ -1,11 +1,11 @@
-"""Lets vLLM call an override that has the parameters of an earlier release."""
+"""Lets vLLM call an override or a patch that has the parameters of an earlier release."""
 
 import inspect
 from collections.abc import Collection, Mapping
 from types import FunctionType
 from typing import Any
 
-from aliasing.patching.members import definer
+from aliasing.general.context import Context, place_of
 from aliasing.patching.wrappers import Function, wrapper_of
 from aliasing.plan.calls import common_start
 from aliasing.plan.derived import renamed_in_place
@@ -16,21 +16,38 @@ _MARK = "_aliasing_fitted"
 _ANY = ...  # In place of a default: any value may be left out. It is pickled as itself.
 
 
-def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]], offered: Collection[str] = ()) -> None:
-    """``past`` is the history of the base's method, newest first. The override may do without the ``offered``."""
-    member, home = vars(cls)[name], definer(base, name)
+def fitted(member: Any, original: Any, owner: Any, base: Any, name: str, context: Context) -> Any:
+    """A wrapper of a client's method, or None if it needs none. ``base`` is the class in whose history it is."""
+    if name.lstrip("_").startswith("forward") or context.is_adapted(base, name):
+        return None
+    past = context.deriver.history.signatures(place_of(base), "" if name == "__init__" else name)
+    offered = {each.name for each in context.declared(base, name) if each.form == "offered"}
+    return _fitted_to(member, original, f"{owner.__name__}.{name}", past, offered)
+
+
+def fitted_function(function: Any, original: Any, context: Context) -> Any:
+    """As ``fitted``, for what takes the place of a module's function."""
+    past = context.deriver.history.signatures(place_of(original))
+    wrapper = _fitted_to(staticmethod(function), staticmethod(original), f"The patch of {original.__name__}", past, ())
+    return wrapper and wrapper.__func__
+
+
+def _fitted_to(
+    member: Any, original: Any, label: str, past: list[tuple[str, Signature]], offered: Collection[str]
+) -> Any:
+    """``past`` is the history of the original, newest first. The member may do without the ``offered``."""
     kind = type(member) if isinstance(member, staticmethod | classmethod) else None
-    function = member.__func__ if kind else member
-    original = home and vars(home)[name]
-    if not isinstance(function, FunctionType) or hasattr(function, _MARK) or not past:
-        return
-    if not isinstance(getattr(original, "__func__", original), FunctionType):
-        return
-    own, _ = _parameters(function, kind is not staticmethod)
-    now, defaults = _parameters(getattr(original, "__func__", original), not isinstance(original, staticmethod))
+    function, theirs = member.__func__ if kind else member, getattr(original, "__func__", original)
+    if not isinstance(function, FunctionType) or not isinstance(theirs, FunctionType) or not past:
+        return None
+    if vars(function).get(_MARK, False) is vars(function).get("__wrapped__"):  # A wrapper copies the mark.
+        return None
+    own, _ = _parameters(_as_written(function), kind is not staticmethod)
+    now, defaults = _parameters(theirs, not isinstance(original, staticmethod))
+    is_constructor = label.endswith(".__init__")
     # A subclass may have a constructor of its own. One that mirrored its base's is called as that is.
-    if own.takes_args or now.takes_args or (name == "__init__" and all(own.names != each.names for _, each in past)):
-        return
+    if own.takes_args or now.takes_args or (is_constructor and all(own.names != each.names for _, each in past)):
+        return None
     lost = {each: last for last, old in reversed(past) for each in old.names if each not in now.names}
     added = {each: last for last, old in reversed(past) for each in now.names if each not in old.names}
     spelled = {
@@ -50,25 +67,36 @@ def fit(cls: Any, name: str, base: type, past: list[tuple[str, Signature]], offe
         order
     )
     unfilled = {each: lost[each] for each in own.required if each in lost and each not in spelled.values()}
-    if lacked or unfilled or is_reordered:
-        label, bound = f"{cls.__name__}.{name}", int(kind is not staticmethod)
-        if name != "__init__" or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
-            message = f"{label} has the parameters of an earlier release"
-            notices.legacy_use(f"{label}(earlier parameters)", message=message)
-        needs = {
-            each: f"{label} needs {each}, which vLLM last passed in release {last}." for each, last in unfilled.items()
-        }
-        lacks = {
-            each: f"{label} does not take {each}, which came after release {last}" for each, last in lacked.items()
-        }
-        kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
-        shape = bound + stable, now.positional[stable:], len(own.positional) > stable
-        wrapper = wrapper_of(function, _fitted(shape, spelled, lacks, kept, needs))
-        setattr(wrapper, _MARK, True)
-        setattr(cls, name, kind(wrapper) if kind else wrapper)
+    if not (lacked or unfilled or is_reordered):
+        return None
+    if not is_constructor or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
+        notices.legacy_use(f"{label}(earlier parameters)", message=f"{label} has the parameters of an earlier release")
+    needs = {
+        each: f"{label} needs {each}, which vLLM last passed in release {last}." for each, last in unfilled.items()
+    }
+    lacks = {each: f"{label} does not take {each}, which came after release {last}" for each, last in lacked.items()}
+    kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
+    shape = int(kind is not staticmethod) + stable, now.positional[stable:], len(own.positional) > stable
+    wrapper = wrapper_of(function, _around(shape, spelled, lacks, kept, needs))
+    setattr(wrapper, _MARK, function)
+    return kind(wrapper) if kind else wrapper
 
 
-def _fitted(
+def _as_written(function: FunctionType) -> Any:
+    """A patch that uses ``functools.wraps`` claims the parameters of what it replaces. A decorator passes all on."""
+    inner = inspect.unwrap(function, stop=lambda each: isinstance(each, FunctionType) and not _takes_args(each))
+    if not isinstance(inner, FunctionType):
+        return function
+    bare = FunctionType(inner.__code__, {}, None, inner.__defaults__, inner.__closure__)
+    bare.__kwdefaults__ = inner.__kwdefaults__
+    return bare
+
+
+def _takes_args(function: FunctionType) -> bool:
+    return bool(function.__code__.co_flags & inspect.CO_VARARGS)
+
+
+def _around(
     shape: tuple[int, tuple[str, ...], bool],
     spelled: Mapping[str, str],
     lacks: Mapping[str, str],

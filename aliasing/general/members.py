@@ -2,18 +2,20 @@
 
 import enum
 import functools
-from typing import Any
+import inspect
+from typing import Any, NoReturn
 
-from aliasing.catalog.changed import FIELD, MEMBER, RENAMED, Changed
+from aliasing.catalog.changed import ALIASED, FIELD, IDLE, MEMBER, RENAMED, Changed
 from aliasing.general.context import Context, place_of
 from aliasing.libraries import ON_DEMAND
 from aliasing.patching import fields, members
 from aliasing.patching.callees import planner_for
 from aliasing.patching.members import Field, Member, definer, hasattr_static, is_record
-from aliasing.runtime import notices
+from aliasing.runtime import callers, notices
 
 
-def add_member(cls: type, entry: Changed, context: Context) -> None:
+def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool = False) -> None:
+    """``is_assigned`` is whether a client's source assigns to that name."""
     name, heir, edits = entry.name, _heir(cls, entry), context.edits
     declared = [each for each in context.declared(cls) if each.name == name and each.form != "default"]
     if definer(cls, name) or vars(cls).get("_is_protocol"):  # A protocol would demand it.
@@ -29,8 +31,8 @@ def add_member(cls: type, entry: Changed, context: Context) -> None:
     if entry.kind == RENAMED and heir:
         members.add(cls, Member(name, entry.last, _forwarding(entry, heir)), edits)
         return
-    refuse = fields.raising(AttributeError, message)
-    if entry.kind == FIELD or (entry.kind == MEMBER and is_record(cls)):
+    refuse = _refusing(entry, message)
+    if entry.kind == FIELD or (entry.kind == MEMBER and (is_record(cls) or (is_assigned and not is_layer(cls)))):
         if not hasattr_static(cls, name):
             write = functools.partial(_assign, cls, entry, message, context)
             members.add(cls, Field(name, entry.last, refuse, write), edits)
@@ -42,6 +44,24 @@ def add_member(cls: type, entry: Changed, context: Context) -> None:
         members.explain(type(cls), name, entry.last, message, edits)
     elif definer(cls, "__getattr__"):
         members.explain(cls, name, entry.last, message, edits, is_method=entry.kind != MEMBER)
+
+
+def _refusing(entry: Changed, message: str) -> members.Reader:
+    """``getattr`` with a default and ``hasattr`` swallow the error, and old code then takes another path."""
+
+    @callers.untraced
+    def report_probe(owner: type) -> None:
+        lookup = inspect.unwrap(getattr(owner, "__getattr__", len))
+        may_be_found = lookup.__module__.partition(".")[0] not in ("aliasing", "builtins", "torch")
+        if not may_be_found and callers.is_probing(entry.name, entry.names) and callers.direct().predates(entry.last):
+            advice = "This probe for it now finds nothing."
+            notices.legacy_use(f"{entry.cls}.{entry.name}?", message=f"{message} {advice}", always_warn=True)
+
+    def read(instance: Any, owner: type) -> NoReturn:
+        report_probe(owner)
+        raise AttributeError(message)
+
+    return read
 
 
 def _forwarding(entry: Changed, new: str) -> members.Reader:
@@ -59,7 +79,7 @@ def _forwarding(entry: Changed, new: str) -> members.Reader:
 
 def _assign(cls: type, entry: Changed, message: str, context: Context, instance: Any, value: Any) -> None:
     """What was a keyword is refused. A subclass, or a note that a plugin keeps there, only gets a warning."""
-    keywords = context.deriver.keywords(place_of(cls), "", ())
+    keywords = context.deriver.keywords(place_of(cls), "", ()) if entry.kind == FIELD or is_record(cls) else ()
     keyword = next((each for each in keywords if each.name == entry.name), None)
     is_default, is_vllms = bool(keyword and keyword.is_harmless(value)), type(instance).__module__.startswith("vllm.")
     message = f"{message} vLLM ignores its value."
@@ -71,6 +91,9 @@ def _assign(cls: type, entry: Changed, message: str, context: Context, instance:
 
 
 def message_of(entry: Changed, heir: str) -> str:
+    if entry.kind in (IDLE, ALIASED):
+        start = f"vLLM last called {entry.cls}.{entry.name} in release {entry.last}"
+        return f"{start}; it now calls {heir}." if heir else f"{start}."
     start = f"{entry.cls}.{entry.name} was last in release {entry.last}"
     if entry.kind == RENAMED and heir:
         return f"{start}; it is now {heir}."

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from aliasing.runtime.packages import Package
 
 _LONGEST = 2**21  # characters. More is generated, or is no source.
+_ASSIGNED = re.compile(r"(?<!\bself)\.(\w+)\s*=(?!=)")
+_SETS_BY_NAME = re.compile(r"\b(?:setattr|patch(?:\.object)?)\(")
+_QUOTED = re.compile(r"""["'.:](\w+)["']""")
 
 
 def texts_of(package: Package) -> Iterator[str]:
@@ -30,4 +33,18 @@ def texts_of(package: Package) -> Iterator[str]:
 @functools.cache
 def has_call(package: Package, name: str) -> bool:
     call = re.compile(rf"(?<![\w.])(?<!def ){name}[(\[]")
+    return any(map(call.search, texts_of(package)))
+
+
+def assigned_in(text: str) -> set[str]:
+    """The attributes that it may assign to, other than those of ``self``."""
+    return {*_ASSIGNED.findall(text), *(_QUOTED.findall(text) if _SETS_BY_NAME.search(text) else ())}
+
+
+@functools.cache
+def calls_method(package: Package, name: str) -> bool:
+    """Whether it calls a method of that name on any object, here or in a worker. Not by way of ``super()``."""
+    call = re.compile(
+        rf"""(?<!super\(\))\.{name}\(|(?:rpc|method)\w*\(\s*(?:method=)?["']{name}["']|\.{name}\.remote\("""
+    )
     return any(map(call.search, texts_of(package)))

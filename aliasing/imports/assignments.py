@@ -1,10 +1,14 @@
-"""Passes assignments to a lost name on to where the name is used now, so that legacy monkey-patches still bite."""
+"""Passes assignments to a lost name on to where the name is used now, so that legacy monkey-patches still bite.
+
+An assignment to any name of a watched module also goes through the rule that ``follow`` has been given.
+"""
 
 from __future__ import annotations
 
 import functools
 import importlib
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -20,16 +24,14 @@ class Assignments:
         self._lost = lost
         #: For each name, the values that assignments have displaced, oldest first.
         self._displaced: dict[str, list[Any]] = {}
-        self._plain_class: type = type(lost.module)
 
     def attach(self) -> None:
-        """A module-level ``__setattr__`` is never called, so the module needs another class."""
         _ATTACHED[self._lost.module] = self
-        self._lost.module.__class__ = _passing_assignments_on(self._plain_class)
+        _intercept(self._lost.module)
 
     def detach(self) -> None:
-        self._lost.module.__class__ = self._plain_class
         del _ATTACHED[self._lost.module]
+        _release(self._lost.module)
 
     def loaded_names(self) -> list[str]:
         """For old code only, and where the home is loaded: a walk over ``sys.modules`` must not cause imports."""
@@ -56,6 +58,7 @@ class Assignments:
         if not home.defined and name not in vars(self._lost.module) and not self._bindings(old, name, home, current):
             message = f"assigning to {old}:{name} has no effect: no loaded successor of that module uses it"
             notices.legacy_use(f"{old}:{name} = …", message=message, always_warn=True)
+        value = _followed(old, name, current, value)
         displaced = self._displaced.setdefault(name, [])
         if displaced and value is displaced[-1]:
             displaced.pop()
@@ -72,7 +75,8 @@ class Assignments:
         old, home = found
         displaced = self._displaced.get(name)
         if displaced:
-            self._rebind(old, name, home, getattr(self._lost.module, name), displaced.pop())
+            current = getattr(self._lost.module, name)
+            self._rebind(old, name, home, current, _followed(old, name, current, displaced.pop()))
             if not displaced:
                 return True
         # This is a true deletion, or more than one assignment is open. If the name is missing, mock assigns it again.
@@ -109,7 +113,48 @@ class Assignments:
         return [(space, key) for space in namespaces for key in {name, home.name} if space.get(key, MISSING) is current]
 
 
+#: From a module's name, one of its names, what that holds and what is assigned, to what it is to hold.
+Rule = Callable[[str, str, Any, Any], Any]
+
 _ATTACHED: dict[ModuleType, Assignments] = {}
+_WATCHED: set[ModuleType] = set()
+_RULES: list[Rule] = []
+_MARK = "_aliasing_plain_class"
+
+
+def follow(rule: Rule) -> Callable[[], None]:
+    """Gives the function that ends it."""
+
+    def stop() -> None:
+        _RULES.remove(rule)
+        while _WATCHED:
+            _release(_WATCHED.pop())
+
+    _RULES.append(rule)
+    return stop
+
+
+def watch(module: ModuleType) -> None:
+    _WATCHED.add(module)
+    _intercept(module)
+
+
+def _followed(module: str, name: str, current: Any, value: Any) -> Any:
+    for rule in _RULES:
+        value = rule(module, name, current, value)
+    return value
+
+
+def _intercept(module: ModuleType) -> None:
+    """A module-level ``__setattr__`` is never called, so the module needs another class."""
+    plain: type = type(module)
+    if _MARK not in vars(plain):
+        module.__class__ = _passing_assignments_on(plain)
+
+
+def _release(module: ModuleType) -> None:
+    if module not in _ATTACHED and module not in _WATCHED:
+        module.__class__ = vars(type(module)).get(_MARK, type(module))
 
 
 @functools.cache
@@ -118,8 +163,12 @@ def _passing_assignments_on(plain: type) -> type[ModuleType]:
         __slots__ = ()
 
         def __setattr__(self, name: str, value: Any) -> None:
-            if self not in _ATTACHED or not _ATTACHED[self].assign(name, value):
-                super().__setattr__(name, value)
+            if self in _ATTACHED and _ATTACHED[self].assign(name, value):
+                return
+            is_replaced = _RULES and name in vars(self) and not name.startswith("__")
+            if is_replaced and not isinstance(value, ModuleType) and not callers.is_own_assignment():
+                value = _followed(self.__name__, name, vars(self)[name], value)
+            super().__setattr__(name, value)
 
         def __delattr__(self, name: str) -> None:
             if self not in _ATTACHED or not _ATTACHED[self].delete(name):
@@ -134,4 +183,5 @@ def _passing_assignments_on(plain: type) -> type[ModuleType]:
 
     Module.__name__ = Module.__qualname__ = plain.__name__
     Module.__doc__ = plain.__doc__
+    setattr(Module, _MARK, plain)
     return Module

@@ -4,6 +4,7 @@ The run time and ``check`` both ask here.
 """
 
 import functools
+import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -29,6 +30,15 @@ class Deriver:
     def signature_in(self, release: str, place: Place, method: str = "") -> Signature | None:
         history = self._history_of(release) if self._resolver.is_before(release) else self.history
         return history.signature(place, method, release)
+
+    def added_members(self, place: Place) -> dict[str, str]:
+        """Those that came after the class's first release, each with the last release that lacked it."""
+        facts = self.history.facts(place)
+        start, firsts = min((fact.first for fact in facts), default=0), dict[str, float]()
+        for fact in facts:
+            firsts[fact.member] = min(fact.first, firsts.get(fact.member, fact.first))
+        later = (name for name in self.history.members(place) if firsts[name] > start and not name.startswith("__"))
+        return {name: self.history.release(math.ceil(firsts[name]) - 1) for name in later}
 
     def keywords(self, place: Place, method: str, declared: Collection[Change], release: str = "") -> list[Change]:
         """Those that it lacks, with no declaration: of earlier releases, and of ``release`` if that is later."""

@@ -142,7 +142,12 @@ def on_subclass(base: type, visit: Callable[[Any], object], edits: Edits) -> Non
         visit(cls)
 
     intercept(base, "__init_subclass__", define, edits)
-    existing: list[type] = type.__subclasses__(base)
-    for cls in existing:  # The list grows.
-        existing += [each for each in type.__subclasses__(cls) if each not in existing]
+    for cls in subclasses(base):
         visit(cls)
+
+
+def subclasses(base: type) -> list[type]:
+    found: list[type] = type.__subclasses__(base)
+    for cls in found:  # The list grows.
+        found += [each for each in type.__subclasses__(cls) if each not in found]
+    return found

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from types import CodeType, FrameType
 
@@ -95,18 +95,18 @@ def working_for(package: Package) -> Iterator[None]:
 
 
 def meet_all_on_the_stack() -> None:
-    for frame in _frames():
+    for frame in frames():
         PACKAGES.of(frame.f_globals)
 
 
 def users_frame() -> FrameType:
     """Of the line that led here, for a warning or the report."""
-    return next((frame for frame in _frames() if _is_clients(frame)), None) or list(_frames())[-1]
+    return next((frame for frame in frames() if _is_clients(frame)), None) or list(frames())[-1]
 
 
 def frames_of_libraries(*, past_clients: bool = False) -> Iterator[FrameType]:
     """Those between here and the user's line, or all that are no client's, innermost first."""
-    for frame in _frames():
+    for frame in frames():
         if not _is_clients(frame):
             yield frame
         elif not past_clients:
@@ -118,6 +118,18 @@ def is_listing() -> bool:
     return any(frame.f_code.co_name in _LISTERS for frame in frames_of_libraries())
 
 
+def is_probing(name: str, successors: Iterable[str]) -> bool:
+    """Whether a client's function asks for an attribute by its name as text, and mentions none of its successors."""
+    code = _first_outside().f_code
+    is_named = name in code.co_consts and _is_clients(_first_outside())
+    return is_named and not any(each in code.co_names or each in code.co_consts for each in successors)
+
+
+def is_own_assignment() -> bool:
+    """In a ``__setattr__``: whether aliasing itself is assigning."""
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("aliasing.")
+
+
 def is_raised_by_client(error: BaseException) -> bool:
     """Whether the error has passed through a client's code on its way here."""
     traceback = error.__traceback__
@@ -127,12 +139,12 @@ def is_raised_by_client(error: BaseException) -> bool:
 
 
 def is_inside(code: CodeType) -> bool:
-    return any(frame.f_code is code for frame in _frames())
+    return any(frame.f_code is code for frame in frames())
 
 
 def is_importing_module() -> bool:
     """In a finder: whether a module is being imported, as opposed to looked for with ``find_spec``."""
-    asking = next((frame.f_back for frame in _frames() if frame.f_code.co_name == "_find_spec"), None)
+    asking = next((frame.f_back for frame in frames() if frame.f_code.co_name == "_find_spec"), None)
     return asking is not None and asking.f_code.co_name == "_find_and_load_unlocked"
 
 
@@ -150,7 +162,8 @@ def is_importing_name(ahead: int = 0) -> bool:
     return _operation(frame.f_code, frame.f_lasti + 2 * ahead) == "IMPORT_FROM"
 
 
-def _frames() -> Iterator[FrameType]:
+def frames() -> Iterator[FrameType]:
+    """The stack, innermost first."""
     frame: FrameType | None = sys._getframe(2)
     while frame is not None:
         yield frame
@@ -158,7 +171,7 @@ def _frames() -> Iterator[FrameType]:
 
 
 def _first_outside() -> FrameType:
-    return next(frame for frame in _frames() if not str(frame.f_globals.get("__name__")).startswith("aliasing."))
+    return next(frame for frame in frames() if not str(frame.f_globals.get("__name__")).startswith("aliasing."))
 
 
 def _is_clients(frame: FrameType) -> bool:

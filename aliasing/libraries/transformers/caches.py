@@ -1,4 +1,4 @@
-"""``DynamicCache``'s lost members, which the model files of checkpoints use."""
+"""The lost caches, and ``DynamicCache``'s lost members, which the model files of checkpoints use."""
 
 from __future__ import annotations
 
@@ -6,6 +6,11 @@ from typing import Any
 
 from aliasing.libraries import declare
 from aliasing.libraries.transformers.parts.members import lost_members
+from aliasing.plan.releases import LAST_TRANSFORMERS_4
+
+for name in ("HybridCache", "HybridChunkedCache", "SlidingWindowCache"):
+    _why = "a stand-in is an empty subclass of StaticCache, as it was"
+    declare(f"transformers.cache_utils:{name}").stand_in(LAST_TRANSFORMERS_4, _why, "caches")
 
 cache = declare("transformers.cache_utils:DynamicCache", "transformers")
 

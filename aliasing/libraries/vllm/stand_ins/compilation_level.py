@@ -2,8 +2,10 @@
 
 from vllm.config.compilation import CompilationMode
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 
-class CompilationLevel:
+
+class CompilationLevel(metaclass=StandIn):
     NO_COMPILATION = CompilationMode.NONE
     DYNAMO_AS_IS = CompilationMode.STOCK_TORCH_COMPILE
     DYNAMO_ONCE = CompilationMode.DYNAMO_TRACE_ONCE

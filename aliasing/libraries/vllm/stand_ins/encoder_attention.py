@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from vllm.model_executor.layers.attention.mm_encoder_attention import MMEncoderAttention
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 
-class MultiHeadAttention(MMEncoderAttention):  # type: ignore[misc]
+
+class MultiHeadAttention(MMEncoderAttention, metaclass=StandIn):  # type: ignore[misc]
     """It always gave the heads side by side, also for an input that had them apart."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:

@@ -13,6 +13,7 @@ from vllm import distributed
 from vllm.model_executor.layers.fused_moe import layer
 
 from aliasing.libraries.vllm import experts
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 from aliasing.plan.releases import VLLM
 from aliasing.runtime import callers
 from aliasing.runtime.dating.ages import VARIABLE
@@ -36,7 +37,7 @@ def _sums_by_default() -> bool:
     return True
 
 
-class _Kind(type(layer.RoutedExperts)):  # type: ignore[misc]
+class _Kind(StandIn):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         is_later = not {"ckpt_names", "runner_cls", "shared_experts"}.isdisjoint(kwargs)
         return (layer.FusedMoEFactory if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)

@@ -8,6 +8,7 @@ from typing import Any
 from vllm import sampling_params
 
 from aliasing.libraries.vllm.sampling import guided
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 from aliasing.patching.callees import carry_out, planner_for
 from aliasing.plan.change import Refused
 
@@ -25,7 +26,7 @@ _Real: Any = sampling_params.StructuredOutputsParams if _IS_RENAMED else samplin
 _planner = planner_for(_Real, guided.changes)
 
 
-class _Factory(type):
+class _Factory(StandIn):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, _Real) if cls is GuidedDecodingParams else super().__instancecheck__(instance)
 

@@ -7,15 +7,17 @@ import pkgutil
 from typing import Any, NoReturn
 
 from aliasing.libraries.vllm.model_names import OF_INDEXERS, OF_V0, SUCCESSORS
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 
 
 def __getattr__(name: str) -> Any:
     if name in SUCCESSORS:
         return globals().setdefault(name, pkgutil.resolve_name(SUCCESSORS[name]))
     if name in OF_V0:
-        return globals().setdefault(name, type(name, (_Unusable,), {}))
+        return globals().setdefault(name, StandIn(name, (_Unusable,), {"__module__": __name__}))
     if name in OF_INDEXERS:
-        return globals().setdefault(name, type(name, (_Unusable,), {"why": "is a kernel that vLLM 0.20 removed"}))
+        members = {"__module__": __name__, "why": "is a kernel that vLLM 0.20 removed"}
+        return globals().setdefault(name, StandIn(name, (_Unusable,), members))
     raise AttributeError(name)
 
 
@@ -28,7 +30,7 @@ class _Unusable:
         raise RuntimeError(f"{cls.__name__} {cls.why}")
 
 
-class Sampler:
+class Sampler(metaclass=StandIn):
     """Models built one, for the V0 engine to call through their ``sample``."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from vllm.model_executor.models import utils
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
+
 
 def _places(input_ids: torch.Tensor, placeholders: int | list[int]) -> torch.Tensor:
     return torch.isin(input_ids, torch.as_tensor(placeholders, device=input_ids.device))
@@ -39,7 +41,7 @@ def apply_rotary_pos_emb_vision(t: torch.Tensor, freqs: torch.Tensor) -> torch.T
     return torch.cat([*turned, rest], -1).type_as(t)
 
 
-class _Backends(type):
+class _Backends(StandIn):
     def __getattr__(cls, name: str) -> Any:
         """Old files list the backends that they support. One that is gone is equal to none that can be chosen."""
         if not name.isupper():

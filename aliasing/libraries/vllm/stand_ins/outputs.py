@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
+
 
 @dataclasses.dataclass
-class RequestMetrics:
+class RequestMetrics(metaclass=StandIn):
     """For programs that build outputs of their own."""
 
     arrival_time: float

@@ -6,6 +6,7 @@ import enum
 import importlib
 from typing import Any
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 from aliasing.patching.callees import accepted_keywords
 from aliasing.plan.change import Arguments
 
@@ -23,7 +24,7 @@ class PoolingType(str, enum.Enum):
     LAST, ALL, CLS, STEP, MEAN = "LAST", "ALL", "CLS", "STEP", "MEAN"
 
 
-class PoolingMethod:
+class PoolingMethod(metaclass=StandIn):
     @staticmethod
     def from_pooling_type(pooling_type: PoolingType) -> Any:
         if pooling_type in ("ALL", "STEP"):
@@ -31,7 +32,7 @@ class PoolingMethod:
         return _part("seqwise").get_seq_pooling_method(pooling_type.value)
 
 
-class ClassifierPooler:
+class ClassifierPooler(metaclass=StandIn):
     """Builds vLLM's own."""
 
     def __new__(cls, pooling: Any, classifier: Any, act_fn: Any = None) -> Any:

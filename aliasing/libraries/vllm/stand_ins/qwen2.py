@@ -9,16 +9,17 @@ from typing import Any
 from vllm.model_executor.models import llama
 
 from aliasing.libraries.vllm.parts import layers
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 
 
-class Qwen2MLP(llama.LlamaMLP):  # type: ignore[misc]
+class Qwen2MLP(llama.LlamaMLP, metaclass=StandIn):  # type: ignore[misc]
     def __init__(
         self, hidden_size: int, intermediate_size: int, hidden_act: str, quant_config: Any = None, prefix: str = ""
     ) -> None:
         super().__init__(hidden_size, intermediate_size, hidden_act, quant_config, prefix=prefix)
 
 
-class Qwen2Attention(llama.LlamaAttention):  # type: ignore[misc]
+class Qwen2Attention(llama.LlamaAttention, metaclass=StandIn):  # type: ignore[misc]
     def __init__(
         self, hidden_size: int, num_heads: int, num_kv_heads: int, *, max_position: int = 4096 * 32, **options: Any
     ) -> None:
@@ -30,7 +31,7 @@ class Qwen2Attention(llama.LlamaAttention):  # type: ignore[misc]
         super().__init__(config, hidden_size, num_heads, num_kv_heads, max_position, bias=True, **options)
 
 
-class Qwen2DecoderLayer(llama.LlamaDecoderLayer):  # type: ignore[misc]
+class Qwen2DecoderLayer(llama.LlamaDecoderLayer, metaclass=StandIn):  # type: ignore[misc]
     def __init__(self, config: Any, cache_config: Any = None, quant_config: Any = None, prefix: str = "") -> None:
         own = copy.copy(config)
         vars(own).update(
@@ -40,7 +41,7 @@ class Qwen2DecoderLayer(llama.LlamaDecoderLayer):  # type: ignore[misc]
         super().__init__(vllm_config=whole, prefix=prefix, config=own)
 
 
-class Qwen2Model(llama.LlamaModel):  # type: ignore[misc]
+class Qwen2Model(llama.LlamaModel, metaclass=StandIn):  # type: ignore[misc]
     def __init__(self, *, vllm_config: Any, prefix: str = "", decoder_layer_type: Any = None) -> None:
         config = vllm_config.model_config.hf_config
         if (text := config.get_text_config()) is not config:
@@ -51,6 +52,6 @@ class Qwen2Model(llama.LlamaModel):  # type: ignore[misc]
         super().__init__(vllm_config=vllm_config, prefix=prefix, layer_type=layer_type)
 
 
-class Qwen2ForCausalLM(llama.LlamaForCausalLM):  # type: ignore[misc]
+class Qwen2ForCausalLM(llama.LlamaForCausalLM, metaclass=StandIn):  # type: ignore[misc]
     def _init_model(self, vllm_config: Any, prefix: str = "", layer_type: Any = None) -> Qwen2Model:
         return Qwen2Model(vllm_config=vllm_config, prefix=prefix)

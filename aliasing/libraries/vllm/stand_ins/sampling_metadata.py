@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 from typing import Any, NoReturn
 
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 from aliasing.runtime import callers, notices
 
 PARAMETER = "sampling_metadata"
@@ -19,7 +20,7 @@ _GONE = (
 )
 
 
-class _Placeholder(type):
+class _Placeholder(StandIn):
     def __getattr__(cls, name: str) -> NoReturn:
         raise AttributeError(f"SamplingMetadata has no attribute {name!r}: {_GONE}")
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from aliasing.libraries.resolvers import fetch
 from aliasing.libraries.vllm.parts.services import build
+from aliasing.libraries.vllm.stand_ins.writes import StandIn
 
 _POOLING = {
     "OpenAIServingEmbedding": ("embed", "ServingEmbedding"),
@@ -19,6 +21,8 @@ _ROUTES = (
     *("health", "show_version", "show_available_models", "tokenize", "create_chat_completion", "create_completion"),
     *("create_embedding", "create_pooling", "create_score"),
 )
+#: By its id, each route that the router started with, and the router that vLLM has it on.
+_sources: dict[int, tuple[Any, Any]] = {}
 
 
 def __getattr__(name: str) -> Any:
@@ -37,18 +41,33 @@ def __getattr__(name: str) -> Any:
 
 
 def _router() -> Any:
+    """It holds vLLM's own route objects. What is added to it or taken from it is carried over when an app is built."""
     from fastapi import APIRouter
 
     router = APIRouter()
     for name in _ROUTES:
-        router.include_router(sys.modules[fetch(f"vllm.entrypoints.openai.api_server:{name}").__module__].router)
+        source = sys.modules[fetch(f"vllm.entrypoints.openai.api_server:{name}").__module__].router
+        _sources.update({id(route): (route, source) for route in source.routes})
+    router.routes.extend(route for route, _ in _sources.values())
     return router
+
+
+def with_changed_routes(build_app: Callable[[], Any]) -> Any:
+    from fastapi import APIRouter
+
+    routes = globals()["router"].routes
+    kept = set(map(id, routes))
+    for route, source in (each for key, each in _sources.items() if key not in kept):
+        source.routes[:] = [each for each in source.routes if each is not route]
+    app = build_app()
+    app.include_router(APIRouter(routes=[route for route in routes if id(route) not in _sources]))
+    return app
 
 
 def _render() -> type:
     from vllm.renderers.online_renderer import OnlineRenderer
 
-    class OpenAIServingRender(OnlineRenderer):  # type: ignore[misc]
+    class OpenAIServingRender(OnlineRenderer, metaclass=StandIn):  # type: ignore[misc]
         def __init__(self, model_config: Any, renderer: Any, *args: Any, **settings: Any) -> None:
             build(OnlineRenderer, super().__init__, {"model_config": model_config, "renderer": renderer, **settings})
 
