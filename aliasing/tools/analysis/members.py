@@ -19,7 +19,8 @@ Receiver = Definition | Instance
 
 #: torch calls the first, and a quantization method registers the others.
 _OF_TORCH = ("forward", "weight", "bias")
-_DEAD = ", so this overrides nothing"
+_UNCALLED = (changed.IDLE, changed.ALIASED)
+_DEAD, _IGNORED = ", so this overrides nothing", ", so assigning it changes nothing in vLLM"
 
 
 class Members:
@@ -60,7 +61,7 @@ class Members:
                 if (renamed := self._declared.overrides.get(name)) and find(receiver, renamed.new):
                     return declared.accepted(renamed)
                 rename = self._rename(receiver, name)
-                if rename and find(receiver, rename.new) and (error or consequence == _DEAD):
+                if rename and find(receiver, rename.new) and (error or consequence in (_DEAD, _IGNORED)):
                     return declared.accepted(rename)
                 message = f"{place.name}.{name} was last in vLLM {last}{consequence}."
                 # Other code registers buffers and parameters on a layer, so its class may have them without saying so.
@@ -89,6 +90,21 @@ class Members:
                 found.append(Change(target, "", "override", entry.name, "translate", entry.last, entry.names[-1]))
         return next((each for each in found if each.name == name), None)
 
+    def _uncalled(self, receiver: Receiver, name: str, role: str) -> Outcome | None:
+        """For a method that is still there."""
+        found, places = self._evaluator.find_member(receiver, name), self.vllm_classes(receiver)
+        home = found[0].place if found else None
+        for place in places[: places.index(home) + 1] if home else ():
+            entries = changed.entries(self._library.resolver, place.module, f"{name},{place.name},")
+            for entry in (each for each in entries if each.name == name and each.kind in _UNCALLED):
+                label, heir = f"{place}.{name}", "".join(entry.names)
+                start = f"vLLM last called {entry.cls}.{name} in {entry.last}"
+                if heir:
+                    message = f"{start}. It now calls {heir}, and aliasing has that run {role}."
+                    return Outcome(label, "adapted", message, heir, last=entry.last)
+                return Outcome(label, "changed", f"{start}, so it never runs {role}.", fails=True, last=entry.last)
+        return None
+
     def _has_foreign_base(self, cls: Definition) -> bool:
         others = (base for base in self._evaluator.ancestry(cls) if not isinstance(base, Definition))
         return any(not isinstance(base, Foreign) or base.path.rpartition(".")[2] not in PLAIN_BASES for base in others)
@@ -99,6 +115,9 @@ class Members:
         if not bases or self._has_stand_in(above) or has_decorator(method, "overload", "setter"):
             return None
         if self._evaluator.find_member(above, method.name):
+            uncalled = self._uncalled(above, method.name, "this override")
+            if uncalled and not (uncalled.fails and is_called):
+                return uncalled
             return self._replacement(above, method.name, method, "override")
         if method.name.startswith("__") or all(isinstance(each, ast.Raise | ast.Pass) for each in method.body):
             return None  # It only filled in an abstract method.
@@ -115,7 +134,9 @@ class Members:
     def patch(self, receiver: Receiver, name: str, values: list[Value], node: ast.expr | None) -> Outcome | None:
         """For ``receiver.name = node``."""
         if not self._evaluator.find_member(receiver, name):
-            return self.vanished(receiver, name, ", so assigning it changes nothing in vLLM", None)
+            return self.vanished(receiver, name, _IGNORED, None)
+        if uncalled := self._uncalled(receiver, name, "this patch"):
+            return uncalled
         for function in _functions(values, node):
             if isinstance(receiver, Definition):
                 return self._replacement(receiver, name, function, "patch")

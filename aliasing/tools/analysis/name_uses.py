@@ -183,8 +183,9 @@ class NameUses(Traversal):
                     self._library.module(module).outcome if is_new else outcome._replace(message=message, error=None)
                 )
             misfit = step.target and step.target.name and members.function_patch(step.target, values, value)
-            found = misfit or as_attribute(outcome)
-            if found and found.fails and not misfit and self._library.module(module).outcome:
+            replaced = self._context.patches.of_name(Place(module, name), step.target, values) if value else None
+            found = misfit or replaced or as_attribute(outcome)
+            if found and found.fails and not (misfit or replaced) and self._library.module(module).outcome:
                 found = found._replace(
                     error=ModuleNotFoundError
                 )  # Code that survives the module's loss needs no patch.
@@ -200,7 +201,9 @@ class NameUses(Traversal):
         for owner in _receivers(owners):
             if isinstance(owner, Definition) and owner.place:
                 self.patched[Place(owner.place.module, f"{owner.place.name}.{name}")] = None
-            if change := members.change(owner, name):
+            if isinstance(owner, Definition) and owner.is_stand_in:
+                self._add(node, self._context.patches.member_of_stand_in(owner, name))
+            elif change := members.change(owner, name):
                 self._add(node, self._context.declared.assigned(change, value), change, is_sure=_is_sure(owners))
             else:
                 self._add(node, members.patch(owner, name, values, value))
@@ -221,6 +224,12 @@ class NameUses(Traversal):
         path = self._evaluator.text(value, self._scope) if option.endswith("_cls") else None
         if value is not None and path and is_vllm(path) and is_dotted_name(path):
             self._add(value, as_attribute(self._context.names.dotted(path)[0].outcome))
+        elif value is not None and path and option == "worker_extension_cls":
+            module, _, name = path.rpartition(".")
+            source = self._evaluator.imported_from(ast.ImportFrom(module, [], 0), self._scope)
+            for cls in (each for each in self._evaluator.attribute(source, name) if isinstance(each, Definition)):
+                for outcome in self._context.patches.of_extension(cls):
+                    self._add(value, outcome)
 
     def _variable(self, node: ast.expr | ast.keyword | None, value: ast.expr | None) -> None:
         name = node.arg if isinstance(node, ast.keyword) else self._evaluator.text(node, self._scope)

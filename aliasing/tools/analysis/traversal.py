@@ -22,6 +22,7 @@ from aliasing.tools.analysis.launch.judging import Launch
 from aliasing.tools.analysis.library import Library
 from aliasing.tools.analysis.members import Members
 from aliasing.tools.analysis.names import Names
+from aliasing.tools.analysis.patches import Patches
 from aliasing.tools.analysis.project import Project
 from aliasing.tools.analysis.review import Reviewer
 from aliasing.tools.analysis.stale_calls import DriftOf
@@ -59,6 +60,7 @@ class Context:
         self.declared = Declared(self.evaluator)
         self.names = Names(self.evaluator, self.declared)
         self.members = Members(self.evaluator, self.declared)
+        self.patches = Patches(self.evaluator)
         self.calls = Calls(self.evaluator, self.declared)
         self.conditions = Conditions(library.version, self.project)
         self.launch = Launch(library, self.declared)

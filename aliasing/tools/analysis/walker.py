@@ -19,7 +19,7 @@ from aliasing.tools.analysis.mappings import Mappings
 from aliasing.tools.analysis.name_uses import as_attribute
 from aliasing.tools.analysis.stale_calls import OldPaths
 from aliasing.tools.analysis.text_uses import TextUses
-from aliasing.tools.analysis.traversal import Context
+from aliasing.tools.analysis.traversal import Context, Use
 from aliasing.tools.analysis.values import (
     Definition,
     Foreign,
@@ -183,7 +183,10 @@ class Walker(TextUses):
         with self._within(self._guard.catching([AttributeError] * is_probe)):
             for module in (owner for owner in owners if isinstance(owner, Module)):
                 self._add(node.args[1], as_attribute(self._context.names.attribute(module.name, name).outcome))
+            of_members = len(self.uses)
             self._read_member(node.args[1], owners, name)
+        if len(node.args) > 2 and self._library.written_for and not self._guard.covers(AttributeError):
+            self.uses[of_members:] = map(_behind_a_default, self.uses[of_members:])
         self._probes += is_probe and len(self.uses) > before
 
     def _mock(self, node: ast.Call, function: str) -> None:
@@ -211,3 +214,11 @@ class Walker(TextUses):
                 self._add(target, as_attribute(missing))
             else:
                 self._patch(target, owners, name, argument(node, 1, "new") if function != "dict" else None)
+
+
+def _behind_a_default(use: Use) -> Use:
+    """On its own release the code got the member. The default is no guard, but a change of what it does."""
+    if not use.outcome.fails:
+        return use
+    message = f"{use.outcome.message} So this always gives its default."
+    return use._replace(outcome=use.outcome._replace(message=message, fails=False, error=None), guarded=False)
