@@ -133,8 +133,9 @@ class Demand:
             is_meant = (is_named and is_of_class) or not members.is_layer(owner)
             if entry.name.startswith("_") and entry.kind != RENAMED:  # There are many, and ``dir`` would list each.
                 is_meant = is_meant and entry.name in self._words
-            if is_meant and self._claim(owner, entry):
-                members.add_member(owner, entry, self._context, is_assigned=entry.name in self._assigned)
+            is_assigned = entry.name in self._assigned
+            if is_meant and self._claim(owner, f"{entry} {is_assigned}" if is_assigned else entry):
+                members.add_member(owner, entry, self._context, is_assigned=is_assigned)
         if not is_named or entry.kind in (BASE, PROBED) or not isinstance(owner, type):
             return
         is_method, name = entry.kind not in (FIELD, MEMBER), entry.name if entry.cls else "__init__"

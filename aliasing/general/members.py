@@ -23,7 +23,9 @@ def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool
     if is_record(cls) and any(each.target.patch == ON_DEMAND and not each.by_hook for each in declared):
         planned = (each for each in context.declared(cls) if each.target.patch == ON_DEMAND)
         fields.add_fields(cls, planner_for(cls, planned), (), edits)
-    if name in vars(cls) or any(each.by_hook or each.form == "attribute" for each in declared):
+    is_written = is_assigned and entry.kind == MEMBER and not is_layer(cls)
+    was_only_read = is_written and type(vars(cls).get(name)) is Member  # by an earlier client
+    if (name in vars(cls) and not was_only_read) or any(each.by_hook or each.form == "attribute" for each in declared):
         return
     if name in context.adapted:
         entry = entry._replace(kind=MEMBER)
@@ -32,8 +34,8 @@ def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool
         members.add(cls, Member(name, entry.last, _forwarding(entry, heir)), edits)
         return
     refuse = _refusing(entry, message)
-    if entry.kind == FIELD or (entry.kind == MEMBER and (is_record(cls) or (is_assigned and not is_layer(cls)))):
-        if not hasattr_static(cls, name):
+    if entry.kind == FIELD or is_written or (entry.kind == MEMBER and is_record(cls)):
+        if was_only_read or not hasattr_static(cls, name):
             write = functools.partial(_assign, cls, entry, message, context)
             members.add(cls, Field(name, entry.last, refuse, write), edits)
     elif entry.kind != MEMBER or not is_layer(cls):  # A layer's own attributes come by way of __getattr__.
