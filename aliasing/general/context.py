@@ -24,8 +24,8 @@ class Context:
         self.edits = Edits()
         #: By module, the renames of members that are declared, since the sources do not show them.
         self.renames: dict[str, list[Changed]] = {}
-        #: The members that a fix looks after on any class, since a model need not inherit from vLLM.
-        self.adapted = {"compute_logits"}
+        #: The members that a fix looks after on any class. A model need not inherit from vLLM.
+        self.adapted = {"compute_logits", "_call_hf_processor", "_get_data_parser"}
         #: One for each callable that cannot be wrapped, such as a kernel. It is called with each client.
         self.warnings: list[Callable[[Package], None]] = []
         self._targets: dict[Place, list[Target]] = {}

@@ -166,8 +166,9 @@ def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> N
         return
     what = "vLLM last called" if entry.kind == IDLE else "was last"
     start = f"{label} overrides a method that {what} in release {entry.last}, so vLLM never calls it"
-    # A public method may only have answered a question that vLLM no longer asks. These changed what vLLM did.
-    is_meant = author.predates(entry.last) and (is_private or _extends(function, entry.name))
+    # Any other may only have answered a question that vLLM no longer asks, or be called by torch.
+    has_changed_vllm = (is_private or _extends(function, entry.name)) and not _only_answers(function)
+    is_meant = author.predates(entry.last) and has_changed_vllm and entry.name != "forward"
 
     def warn(kind: type) -> None:
         notices.legacy_use(label, message=f"{start}.", always_warn=True)
@@ -180,6 +181,13 @@ def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> N
         _before_building(cls, warn)
     else:
         warn(cls)
+
+
+def _only_answers(function: FunctionType) -> bool:
+    """Whether it gives a truth value or a constant."""
+    inner = inspect.unwrap(function)
+    is_constant = isinstance(inner, FunctionType) and not inner.__code__.co_names and not inner.__code__.co_freevars
+    return is_constant or function.__annotations__.get("return") in (bool, "bool")
 
 
 def _extends(function: FunctionType, name: str) -> bool:

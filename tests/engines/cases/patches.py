@@ -175,7 +175,7 @@ def a_private_method_that_is_gone_says_so():
 
         class Own(MultiModalDataParser):
             def _is_empty(self, data):
-                return False
+                return not len(data)
         with raises(TypeError, "Own._is_empty", "was last in release 0.16.0"):
             Own()
         with raises(AttributeError, "was last in release 0.16.0"):
@@ -183,6 +183,23 @@ def a_private_method_that_is_gone_says_so():
         """,
         "0.13.0",
     )
+
+
+@ours(*NEWEST)
+def a_private_override_that_a_fix_calls_or_that_only_answers_is_not_refused():
+    with warns("Own._hf_processor_applies_updates", "never calls"):
+        run(
+            """
+            from vllm.multimodal.processing import BaseMultiModalProcessor
+
+            class Own(BaseMultiModalProcessor):
+                _get_mm_fields_config = _get_prompt_updates = None
+                def _get_data_parser(self): return object()
+                def _hf_processor_applies_updates(self, *args): return False
+            Own.__new__(Own)
+            """,
+            "0.13.0",
+        )
 
 
 @legacy(*NEWEST)
