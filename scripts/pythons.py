@@ -11,7 +11,7 @@ from pathlib import Path
 from scripts.engines import CACHE, ROOT
 
 SUPPORTED = ("3.10", "3.11", "3.12", "3.13")
-SUITE = ("tests/imports", "tests/patching", "tests/activation")
+SUITE = ("tests/imports", "tests/patching", "tests/activation", "tests/auditing")
 
 
 def find(version: str) -> Path:

@@ -15,7 +15,7 @@ LAYERS = [
     {"runtime.reporting", "tools.rewriting", "tools.stubbing", "tools.comparing"},
     {"runtime.session"},
     {"runtime.activation"},
-    {"runtime.builtin", "tools.recording"},
+    {"runtime.builtin", "tools.recording", "tools.auditing"},
     {"runtime.declared", "runtime.tested"},
     {"general", "tools.analysis", "runtime.versions"},
     {"extras"},

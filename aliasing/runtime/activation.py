@@ -118,6 +118,7 @@ class Activation:
             *(builtin.struct_patches(resolver) if may_meet_old_code else []),
             *builtin.extra_patches(resolver, lambda: self.is_on),
             *_recorders(),
+            *_auditors(),
         ]
 
     def _patches(self, library: str, stage: int, wanted: int) -> list[Patch]:
@@ -155,3 +156,11 @@ def _recorders() -> list[Patch]:
     from aliasing.tools.recording import hooks
 
     return hooks.patches()
+
+
+def _auditors() -> list[Patch]:
+    if not os.environ.get("ALIASING_AUDIT"):
+        return []
+    from aliasing.tools.auditing import watch
+
+    return watch.patches()

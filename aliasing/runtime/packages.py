@@ -184,6 +184,12 @@ class Packages:
             return False
         return self._dater.may_be_client(name, path_of(spec))
 
+    def is_library(self, spec: ModuleSpec) -> bool:
+        """Whether a top-level package can be no client. Unlike ``of``, this dates nothing."""
+        name = spec.name
+        is_known = name in (*LIBRARIES, "aliasing", *_SCHEDULERS) or _is_standard(name)
+        return is_known or (self._dater is not None and self._dater.is_dependency(name, path_of(spec)))
+
     def meet_module(self, spec: ModuleSpec) -> None:
         if self.is_worth_meeting(spec):
             self.meet(spec.name, path_of(spec))

@@ -28,6 +28,13 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "run:run", "run a command, and its children, with aliasing active")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
 
+    audit = command("audit", "audit:audit", "run a command as `run` does, and list whether its patches of vLLM ran")
+    audit.add_argument("--idle", action="append", default=[], metavar="NAME", help="this patch need not run")
+    audit.add_argument(
+        "--json", action="store_true", dest="as_json", help="print JSON, and the command's output on stderr"
+    )
+    audit.add_argument("command", nargs=argparse.REMAINDER, metavar="CMD")
+
     record = command("record", "record:record", "run a command as `run` does, and note what its engines compute")
     record.add_argument("--greedy", action="store_true", help="turn sampling off, for a program that does not train")
     record.add_argument("--replay", metavar="OLD", help="make the engines emit the tokens of this recording")

@@ -17,6 +17,16 @@ _KEY = "aliasing"
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("aliasing_verify", "names of aliasing patches that must hold when the tests end", type="args")
     parser.addoption("--aliasing-strict", action="store_true", help="fail the run if anything used a legacy vLLM name")
+    parser.addoption("--aliasing-audit", action="store_true", help="fail the run if a patch of vLLM never ran")
+    parser.addini("aliasing_idle", "patches of vLLM that need not run, for --aliasing-audit", type="args")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.known_args_namespace.aliasing_audit:
+        from aliasing.tools.auditing.under_pytest import AuditPlugin
+
+        early_config.pluginmanager.register(AuditPlugin(early_config), "aliasing-audit")
 
 
 def pytest_configure(config: pytest.Config) -> None:

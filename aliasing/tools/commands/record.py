@@ -5,17 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator
 
 from aliasing import environment
+from aliasing.tools.commands.run import wait_for
 from aliasing.tools.errors import CommandError
 from aliasing.tools.recording import file
 from aliasing.tools.recording.reading import Reader
-
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def record(path: str, command: list[str], greedy: bool, replay: str | None, max_requests: int) -> int:
@@ -38,7 +35,7 @@ def record(path: str, command: list[str], greedy: bool, replay: str | None, max_
         )
     with prepared(path, greedy, replay, max_requests) as recording:
         environment.export()
-        status = _wait_for(command)
+        status = wait_for(command)
     try:
         if not recording.end(status):
             environment.say(f"no request came to an end, so {path} holds nothing to compare")
@@ -78,28 +75,3 @@ def _check_unused(path: str) -> None:
         header = Reader(path, existing).header
     if header.get("requests") or header.get("status") is None:
         raise CommandError(f"{path} holds a recording, so it is left alone; remove it, or choose another name")
-
-
-def _wait_for(command: list[str]) -> int:
-    """Run the command, and pass signals on to it. The status is negative if a signal ended it."""
-    process = subprocess.Popen(command, close_fds=False)
-
-    def pass_on(number: int, frame: object) -> None:
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_the_keyboard():
-            process.send_signal(number)
-
-    before = {number: signal.signal(number, pass_on) for number in _PASSED_ON}
-    try:
-        return process.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _has_the_keyboard() -> bool:
-    """If so, the terminal has sent Ctrl-C to the command too, and a second one would cut its clean-up short."""
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
