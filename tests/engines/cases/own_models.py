@@ -178,3 +178,24 @@ def a_model_makes_additive_masks():
         assert mask.tolist() == [[[[torch.finfo(torch.float32).min, 0, 0]]]]
     causal = decoder.get_extended_attention_mask(padding, (1, 2))
     assert (causal == 0).tolist() == [[[[False, True, False], [False, True, True]]]]
+
+
+@legacy("official", native=["old", "new"])
+def generate_gives_a_model_its_cache():
+    written_for("0.10.2")
+    import torch
+    from transformers import Qwen3ForCausalLM
+
+    given = []
+
+    class Model(Qwen3ForCausalLM):
+        def prepare_inputs_for_generation(self, input_ids, past_key_values=None, **kwargs):
+            given.append(past_key_values)
+            return super().prepare_inputs_for_generation(input_ids, past_key_values=past_key_values, **kwargs)
+
+        def forward(self, input_ids=None, attention_mask=None, past_key_values=None, **kwargs):
+            given.append(past_key_values)
+            return super().forward(input_ids, attention_mask, past_key_values=past_key_values, use_cache=True)
+
+    Model(config_of()).generate(torch.tensor([[5, 9, 33]]), max_new_tokens=2, min_new_tokens=2, do_sample=False)
+    assert [each and each.get_seq_length() for each in given] == [4] * 4
