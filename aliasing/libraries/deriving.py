@@ -13,6 +13,7 @@ from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
 from aliasing.libraries import resolvers
 from aliasing.libraries.vllm.defaults import LEFT_TO_THE_ENGINE, is_configuration
+from aliasing.libraries.vllm.parts import layers
 from aliasing.plan.change import Change, Target
 from aliasing.plan.derived import OldCalls, literal, lost_keywords
 from aliasing.plan.signatures import Signature
@@ -45,7 +46,8 @@ class Deriver:
         now, target = self.history.signature(place, method), Target(str(place), "")
         if now is None:
             return []
-        found = [*lost_keywords(target, method, self.history.signatures(place, method), now)]
+        lost = lost_keywords(target, method, self.history.signatures(place, method), now)
+        found = [layers.settled(each, now.names) for each in lost]
         if self._resolver.is_before(release):
             later = self._history_of(release).arrivals(place, method, self._resolver.position.release)
             found = [

@@ -5,12 +5,16 @@ import re
 
 import pytest
 
+from aliasing.plan.releases import release_key
 from scripts import results
 from tests.support.engine import EAGER, PROGRAMS, Engine
 from tests.support.model_files import ship
 
 #: The last of each minor release, but for the two whose every family is tried.
 RELEASES = ("0.6.3", "0.7.3", "0.8.5", "0.9.2", "0.11.2", "0.12.0")
+#: These are tried on every later engine, with a sample of the families.
+LATER_RELEASES = ("0.10.2", "0.13.0", "0.19.1", "0.22.1", "0.26.0", "0.30.0", "0.33.0")
+SAMPLE = ("Gemma 3", "Mixtral", "Qwen3 MoE", "GLM-4 MoE", "DeepSeek V2")
 TWO_RANKS = {"VLLM_CPU_OMP_THREADS_BIND": "0|1", **EAGER}
 
 
@@ -57,6 +61,18 @@ def test_each_minor_release(engine, sweep):
     rows = {f"{name} of {release}": each for (release, name), each in verdicts.items()}
     results.hold("Model files of other releases", engine.version, rows, found)
     assert set(verdicts.values()) == {"same"}, found
+
+
+@pytest.mark.long
+@pytest.mark.engine("0.19.1", "0.22.1", "0.26.0", "new", "newest")
+def test_written_for_against_installed(engine, sweep):
+    releases = [each for each in LATER_RELEASES if release_key(each) < release_key(engine.version)]
+    verdicts, found = sweep([(release, name) for release in releases for name in SAMPLE])
+    rows = {f"{name} of {release}": each for (release, name), each in verdicts.items()}
+    details = {case: found[case] for case, verdict in verdicts.items() if verdict != "same"}
+    print(*details.items(), sep="\n")
+    results.hold("Model files, written for against installed", engine.version, rows, details)
+    assert "SILENT" not in verdicts.values(), details
 
 
 @pytest.mark.engine("new")

@@ -1,5 +1,6 @@
 """The helpers that turn messages into a prompt."""
 
+import dataclasses
 from typing import Any
 
 from aliasing.libraries import ON_DEMAND, declare, fix
@@ -86,3 +87,19 @@ def leave_thinking(wrapped: Function, request: Any, /, *args: Any, **kwargs: Any
     if "enable_thinking" not in (getattr(request, "chat_template_kwargs", None) or {}):
         params.chat_template_kwargs.pop("enable_thinking", None)
     return params
+
+
+@fix(
+    "reasoning-effort-in-a-renderer",
+    "vllm.renderers.base:BaseRenderer.resolve_chat_params",
+    last="0.21.0",
+    audience=OLD_WORK,
+    patch="serving",
+    example='{"reasoning_effort": "low"}',
+)
+def pass_only_the_effort(wrapped: Function, renderer: Any, chat_params: Any, **kwargs: Any) -> Any:
+    """It did not set ``enable_thinking``, which the renderer does from 0.36."""
+    if effort := getattr(chat_params, "reasoning_effort", None):
+        own = {**chat_params.chat_template_kwargs, "reasoning_effort": effort}
+        chat_params = dataclasses.replace(chat_params, chat_template_kwargs=own, reasoning_effort=None)
+    return wrapped(renderer, chat_params, **kwargs)

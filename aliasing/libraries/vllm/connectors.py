@@ -16,6 +16,7 @@ from aliasing.libraries import declare, fix
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import OLD_PLUGINS
 from aliasing.patching.wrappers import Function, on_subclass, wrap
+from aliasing.plan.change import Arguments, Refused
 from aliasing.runtime import callers
 from aliasing.runtime.packages import PACKAGES
 
@@ -115,5 +116,15 @@ def refuse_old_readers(found: Found, edits: Edits) -> None:
 
 
 status = declare("vllm.v1.kv_offload.cpu.policies.base:BlockStatus", "plugins")
-status.translate("block_id", "0.29.0", "chunk_id")
 status.of("attribute").translate("block_id", "0.29.0", "chunk_id")
+
+
+def _none_resumed(ids: Any, given: Arguments) -> Arguments:
+    if ids:
+        raise Refused("some are given")
+    return {}
+
+
+cached = declare("vllm.v1.core.sched.output:CachedRequestData", "plugins")
+_why = "it is always empty, as a resumed request now comes as a new one"
+cached.unused("resumed_req_ids", "0.33.0", _why, convert=_none_resumed, read=lambda own: set(), example="set()")

@@ -61,6 +61,7 @@ for entry, new in {
     f"{_QUANTIZATION}.awq:AWQConfig@0.23.0": f"{_QUANTIZATION}.auto_awq:AutoAWQConfig",
     f"{_QUANTIZATION}.awq_marlin:AWQMarlinConfig@0.23.0": f"{_QUANTIZATION}.auto_awq:AutoAWQConfig",
     "vllm.config:QuantizationConfig@0.11.0": f"{_QUANTIZATION}.base_config:QuantizationConfig",
+    f"{_MODELS}.qwen2_moe:Qwen2MoeMLP@0.34.0": f"{_MODELS}.qwen3_moe:Qwen3MoeMLP",
     f"{_CONFIGS}.falcon:RWConfig@0.34.0": "transformers:FalconConfig",
     f"{_CONFIGS}.nemotron:NemotronConfig@0.31.0": "transformers:NemotronConfig",
     f"{_CONFIGS}.nemotron_h:NemotronHConfig@0.31.0": "transformers:NemotronHConfig",

@@ -145,9 +145,15 @@ def current_reasoning():
 
 def _thinking(**more):
     from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+    from vllm.renderers.base import BaseRenderer
 
     request = ChatCompletionRequest(messages=[], reasoning_effort="low", **more)
-    return request.build_chat_params(None, "auto").chat_template_kwargs.get("enable_thinking")
+    if hasattr(BaseRenderer, "resolve_chat_params"):
+        params = BaseRenderer.resolve_chat_params(mock.Mock(chat_template_config=None), request.build_chat_params())
+    else:
+        params = request.build_chat_params(None, "auto")
+    assert params.chat_template_kwargs["reasoning_effort"] == "low"
+    return params.chat_template_kwargs.get("enable_thinking")
 
 
 @legacy(*LATER)
@@ -278,5 +284,13 @@ def the_status_of_an_offloaded_block():
     written_for("0.26.0")
     from vllm.v1.kv_offload.cpu.policies.base import BlockStatus
 
-    status = BlockStatus(block_id=3)
+    status = BlockStatus(3)
     assert (status.block_id, status.is_ready) == (3, False)
+
+
+@legacy("official", native=["new"])
+def no_cached_request_is_resumed():
+    written_for("0.26.0")
+    from vllm.v1.core.sched.output import CachedRequestData
+
+    assert CachedRequestData.make_empty().resumed_req_ids == set()

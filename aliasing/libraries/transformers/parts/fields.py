@@ -16,9 +16,12 @@ from aliasing.runtime.packages import PACKAGES
 #: As the first of a pair in place of a default: the attribute had the value of the second.
 SAME_AS = "="
 
+_TIED = {"tie_embedding": (SAME_AS, "tie_word_embeddings")}
 # Checkpoints hold these, so the survey of the classes cannot show them, or shows the wrong value.
 _BY_HAND: dict[str, dict[str, Any]] = {
     "Gemma2Config": {"hidden_act": (SAME_AS, "hidden_activation")},
+    "Lfm2Config": {"block_ff_dim": (SAME_AS, "intermediate_size"), **_TIED},
+    "Lfm2MoeConfig": _TIED,
     "PreTrainedConfig": {"tie_word_embeddings": False},  # transformers 5 ties nothing for a config that lacks it.
 }
 

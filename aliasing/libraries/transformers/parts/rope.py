@@ -21,6 +21,8 @@ GLOBAL_LAYERS, LOCAL_LAYERS = "full_attention", "sliding_attention"
 ATTRIBUTES = {
     "rope_theta": (GLOBAL_LAYERS, "rope_theta"),
     "rotary_emb_base": (GLOBAL_LAYERS, "rope_theta"),
+    "global_rope_theta": (GLOBAL_LAYERS, "rope_theta"),
+    "local_rope_theta": (LOCAL_LAYERS, "rope_theta"),
     "rope_local_base_freq": (LOCAL_LAYERS, "rope_theta"),
     "partial_rotary_factor": (GLOBAL_LAYERS, "partial_rotary_factor"),
     "rotary_pct": (GLOBAL_LAYERS, "partial_rotary_factor"),

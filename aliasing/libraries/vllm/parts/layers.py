@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.wrappers import Function, wrapper_of
-from aliasing.plan.change import Arguments, Derived
+from aliasing.plan.change import Arguments, Change, Derived
 
 
 def config_with(**parts: Any) -> Any:
@@ -46,6 +46,36 @@ def rope_in_config(value: Any, given: Arguments) -> Arguments:
     kept = {key: each for key, each in (getattr(config, "rope_parameters", None) or {}).items() if "partial" in key}
     vars(config)["rope_parameters"] = {**kept, **rope_as_parameters(value, given)["rope_parameters"].value}
     return {"config": Derived(config)}
+
+
+def _with_parts(value: Any, given: Arguments) -> Arguments:
+    whole = config_with(**{name: given[name] for name in _PARTS[1:] if name in given})
+    if "config" in given and given["config"] is not whole.model_config.hf_config:
+        whole.model_config = copy.copy(whole.model_config)
+        vars(whole.model_config).update(hf_config=given["config"], hf_text_config=given["config"])
+    return {"vllm_config": Derived(whole)}
+
+
+_PARTS = ("config", "cache_config", "quant_config", "model_config")
+
+
+def settled(lost: Change, names: Collection[str]) -> Change:
+    """What becomes of a keyword that a layer of any of vLLM's models has lost, given those that it now takes.
+
+    vLLM made each of these changes to all its models at once. Any other keyword stays refused.
+    """
+    if lost.method or not lost.target.path.startswith("vllm.model_executor.models."):
+        return lost
+    translated = lost._replace(action="translate", why="", harmless=())
+    if lost.name in ("rope_theta", "rope_scaling") and "rope_parameters" in names:
+        return translated._replace(new="rope_parameters", adapter=rope_as_parameters)
+    if lost.name in ("rope_theta", "rope_scaling") and "config" in names:
+        return translated._replace(new="the config's rope_parameters", adapter=rope_in_config)
+    if lost.name in _PARTS and "vllm_config" in names:
+        return translated._replace(new="a part of vllm_config", adapter=_with_parts)
+    if lost.name == "multimodal_config":
+        return translated._replace(why="the layer reads the engine's own", convert=lambda value, given: {})
+    return lost
 
 
 def adapt_mixer(mixer: Any) -> None:

@@ -20,7 +20,7 @@ from aliasing.runtime.dating.ages import VARIABLE
 
 _ORDER = ("num_experts", "top_k", "hidden_size", "intermediate_size", "params_dtype", "reduce_results", "renormalize")
 #: They chose a kernel, or repeated what the engine's configuration says.
-_UNUSED = ("ep_size", "routing_method_type", "has_shared_experts", "n_shared_experts", "zero_expert_num")
+_UNUSED = ("ep_size", "routing_method_type", "has_shared_experts")
 _SIZES = ("tp_size", "tp_rank", "dp_size", "dp_rank", "ep_size", "ep_rank", "use_ep")
 
 _built: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -63,7 +63,9 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
         given["prefix"] = given.get("prefix") or f"model.layers.{len(_built)}.experts"
         if not given.pop("is_act_and_mul", True):
             given["activation"] = f"{given.get('activation', 'silu')}_no_mul"
-        if not given.get("use_grouped_topk"):  # No other routing applied it.
+        if given.pop("zero_expert_num", 0):
+            raise TypeError("FusedMoE(zero_expert_num=) was last in release 0.13.0. Port the layer to FusedMoEFactory.")
+        if not given.get("use_grouped_topk") and callers.direct().predates("0.10.2"):  # No other routing applied it.
             given.pop("routed_scaling_factor", None)
         mapping = given.pop("expert_mapping", None)
 

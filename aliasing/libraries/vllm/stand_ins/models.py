@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
+import functools
 import pkgutil
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from aliasing.libraries.vllm.model_names import OF_INDEXERS, OF_V0, SUCCESSORS
@@ -57,3 +59,21 @@ def get_compressed_tensors_cache_scale(name: str) -> str | None:
         if name.endswith(old := f".{part}_proj.output_scale"):
             return f"{name.removesuffix(old)}.attn.{part}_scale"
     return None
+
+
+def is_model_fused_shared_expert_compatible(layers: Iterable[Any], moe_cls: type, moe_name: str) -> bool:
+    blocks = (
+        functools.reduce(lambda own, name: getattr(own, name, None), moe_name.split("."), each) for each in layers
+    )
+    fused = {getattr(each, "is_fused_shared_expert_enabled", False) for each in blocks if isinstance(each, moe_cls)}
+    if len(fused) > 1:
+        raise NotImplementedError(
+            "A model file of vLLM 0.33 or earlier fuses the shared experts of all layers or none."
+        )
+    return any(fused)
+
+
+def is_mtp_completeness_check_enabled() -> bool:
+    from vllm.model_executor.model_loader.reload import weight_update_active
+
+    return not weight_update_active()

@@ -1,0 +1,148 @@
+"""What the model files of 0.11 and later build: experts, the layers of vLLM's other models, and their configs."""
+
+import types
+
+from . import legacy, ours, raises
+from .general import run
+from .layers import _angle
+from .models import configure
+from .transformers5 import on_5, written_for
+
+SIZES = {"num_experts": 4, "top_k": 2, "hidden_size": 64, "intermediate_size": 32}
+
+
+def _experts(**options):
+    from vllm.model_executor.layers.fused_moe import FusedMoE
+
+    configure()
+    return FusedMoE(**{**SIZES, "prefix": "model.layers.0.experts", **options})
+
+
+@legacy("newest")
+def the_scale_goes_to_the_output():
+    written_for("0.30.0")
+    from vllm.model_executor.layers.fused_moe import FusedMoEFactory
+
+    configure()
+    runner = FusedMoEFactory(**SIZES, prefix="layers.0", routed_scaling_factor=2.5, apply_routed_scale_to_output=True)
+    assert (runner.routed_scaling_factor, runner.routed_scale_mode.name) == (2.5, "OUTPUT_FP16_GUARD")
+
+
+@legacy("new")
+def a_runner_says_whether_it_has_the_gate():
+    written_for("0.26.0")
+    import torch
+
+    assert _experts(gate=torch.nn.Linear(64, 4)).is_internal_router is True
+
+
+@legacy("new")
+def the_mapping_has_the_names_of_the_layer():
+    written_for("0.22.1")
+    import torch
+    from vllm.model_executor.layers.fused_moe import fused_moe_make_expert_params_mapping
+
+    model = torch.nn.ModuleDict({"experts": _experts()})
+    names = {row[0] + "weight" for row in fused_moe_make_expert_params_mapping(model, "w1", "w2", "w3", 4)}
+    assert names == {"experts.w13_weight", "experts.w2_weight"} <= dict(model.named_parameters()).keys()
+
+
+@ours("new")
+def a_bias_brings_the_scale_with_it():
+    written_for("0.13.0")
+    import torch
+
+    assert _experts(routed_scaling_factor=2.5, e_score_correction_bias=torch.zeros(4)).routed_scaling_factor == 2.5
+
+
+@ours("new")
+def it_did_not_before():
+    written_for("0.10.2")
+    import torch
+
+    assert _experts(routed_scaling_factor=2.5, e_score_correction_bias=torch.zeros(4)).routed_scaling_factor == 1
+
+
+@ours("new")
+def a_layer_that_scales_its_output_keeps_the_scale():
+    written_for("0.22.1")
+    assert _experts(routed_scaling_factor=2.5, apply_routed_scale_to_output=True).runner.routed_scaling_factor == 2.5
+
+
+@ours("new")
+def experts_that_compute_nothing_are_refused():
+    written_for("0.13.0")
+    with raises(TypeError, "zero_expert_num", "0.13.0"):
+        _experts(zero_expert_num=2, zero_expert_type="identity")
+
+
+@legacy("official")
+def helpers_of_deepseeks_files():
+    from vllm.model_executor.layers.fused_moe.utils import is_model_fused_shared_expert_compatible as is_fused
+    from vllm.model_executor.model_loader.mtp_validation import is_mtp_completeness_check_enabled
+
+    block = types.SimpleNamespace
+    fused, plain = (block(mlp=block(is_fused_shared_expert_enabled=each)) for each in (True, False))
+    assert [is_fused(layers, block, "mlp") for layers in ([fused, None], [plain], [])] == [True, False, False]
+    with raises(NotImplementedError):
+        is_fused([fused, plain], block, "mlp")
+    assert is_mtp_completeness_check_enabled()
+
+
+@legacy("new")
+def the_layers_of_any_model_take_their_old_arguments():
+    config = configure().model_config.hf_config
+    file = run(
+        """
+        from transformers import GraniteMoeConfig
+        from vllm.model_executor.models.granitemoe import GraniteMoeDecoderLayer
+        from vllm.model_executor.models.mixtral import MixtralAttention
+        from vllm.model_executor.models.qwen2_moe import Qwen2MoeAttention
+
+        def attentions(config):
+            yield MixtralAttention(config, 64, 1, 1, max_position=16, rope_theta=300, prefix="layers.0")
+            yield Qwen2MoeAttention(64, 1, 1, rope_theta=300, rope_scaling=None, prefix="layers.1")
+
+        def layer():
+            config = GraniteMoeConfig(hidden_size=128, intermediate_size=32, num_attention_heads=2)
+            return GraniteMoeDecoderLayer(config=config, cache_config=None, quant_config=None, prefix="layers.2")
+        """,
+        "0.10.2",
+    )
+    assert [_angle(each.rotary_emb)[0] for each in file.attentions(config)] == [300, 300]
+    assert file.layer().hidden_size == 128
+
+
+@on_5
+def fields_of_modernbert_and_lfm2():
+    from transformers import Lfm2Config, ModernBertConfig
+
+    config = ModernBertConfig(global_rope_theta=300.0, local_rope_theta=40.0)
+    assert (config.global_rope_theta, config.local_rope_theta) == (300, 40)
+    config = Lfm2Config(block_ff_dim=48, tie_embedding=False)
+    assert (config.block_ff_dim, config.tie_embedding) == (48, False)
+
+
+def _fused_names(**options):
+    import torch
+    from vllm.model_executor.models.utils import maybe_fuse_shared_experts
+
+    weights = [("layers.3.mlp.shared_experts.up_proj.weight", torch.zeros(2, 2))]
+    return [name for name, _ in maybe_fuse_shared_experts(weights, n_routed_experts=4, n_shared_experts=1, **options)]
+
+
+@legacy("newest", native=["new"])
+def shared_experts_are_fused_in_all_layers_or_none():
+    written_for("0.30.0")
+    assert _fused_names() == _fused_names(enabled=False) == ["layers.3.mlp.shared_experts.up_proj.weight"]
+    assert _fused_names(enabled=True) == ["layers.3.mlp.experts.4.up_proj.weight"]
+
+
+@ours("new")
+def shared_experts_are_never_left_out():
+    written_for("0.26.0")
+    from vllm._aiter_ops import rocm_aiter_ops
+
+    rocm_aiter_ops.is_fusion_moe_shared_experts_enabled = lambda: True
+    with raises(TypeError, "0.28.0", "fuse_shared_experts"):
+        _experts(n_shared_experts=1, shared_experts=None)
