@@ -117,6 +117,7 @@ def refuse_old_readers(found: Found, edits: Edits) -> None:
 
 status = declare("vllm.v1.kv_offload.cpu.policies.base:BlockStatus", "plugins")
 status.of("attribute").translate("block_id", "0.29.0", "chunk_id")
+status.translate("block_id", "0.29.0", "chunk_id")
 
 
 def _none_resumed(ids: Any, given: Arguments) -> Arguments:
