@@ -22,7 +22,9 @@ factory = declare(f"{_MOE}.layer:FusedMoEFactory", "model_files")
 factory.translate("apply_routed_scale_to_output", "0.34.0", "routed_scale_mode", adapter=_scale_mode, example="True")
 
 runner = declare(f"{_MOE}.runner.moe_runner:MoERunner", "model_files").of("attribute")
-runner.translate("is_internal_router", "0.27.1", "gate is not None", read=lambda own: getattr(own, "gate", None) is not None)
+runner.translate(
+    "is_internal_router", "0.27.1", "gate is not None", read=lambda own: getattr(own, "gate", None) is not None
+)
 
 
 def _is_fusing() -> bool:
