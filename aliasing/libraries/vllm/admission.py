@@ -173,7 +173,7 @@ ACCEPT = "aliasing_accept_processors"
     setup=True,
 )
 def let_workers_accept(found: Found, edits: Edits) -> None:
-    """A worker ran a request's own logits processors. Nothing is put in its sampler until the first such request."""
+    """A worker ran a request's own logits processors. Nothing is put in its runner until the first such request."""
 
     def accept(worker: Any, sample: str) -> int | str:
         from aliasing.libraries.vllm.parts import request_processors
@@ -181,3 +181,29 @@ def let_workers_accept(found: Found, edits: Edits) -> None:
         return request_processors.accept(worker, sample)
 
     edits.set(found.value, ACCEPT, accept)
+
+
+#: Marks the errors of logits processors, on each leg of their way to the caller.
+FAILURES = "_aliasing_failures"
+
+
+@fix(
+    "failed-processors-in-the-core",
+    "vllm.v1.core.sched.scheduler:Scheduler.update_from_output",
+    last="0.16.0",
+    audience=REQUESTS,
+    patch="request_params",
+    example="SamplingParams(logits_processors=[ban_words])",
+    early=True,
+)
+def end_failed_requests(
+    wrapped: Function, scheduler: Any, scheduler_output: Any, model_runner_output: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """A logits processor that raised left the engine usable. The core ends only its request."""
+    replies = wrapped(scheduler, scheduler_output, model_runner_output, *args, **kwargs)
+    table = getattr(model_runner_output, "num_nans_in_logits", None) or {}
+    if FAILURES in table:
+        from aliasing.libraries.vllm.parts import request_failures
+
+        request_failures.end_requests(scheduler, table[FAILURES], replies)
+    return replies

@@ -1,4 +1,4 @@
-"""What must be done for a request's lost fields in the call that submits it: truncation, and logits processors."""
+"""What must be done for a request's lost fields in the front end: truncation, and logits processors."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from aliasing.libraries import fix
-from aliasing.libraries.vllm.admission import ACCEPT, with_release
-from aliasing.libraries.vllm.parts import signatures
+from aliasing.libraries.vllm.admission import ACCEPT, FAILURES, with_release
+from aliasing.libraries.vllm.parts import request_failures, signatures
 from aliasing.libraries.vllm.sampling import PROCESSORS, TRUNCATE, Processors, carried
 from aliasing.patching.fixes import REQUESTS, always
 from aliasing.patching.wrappers import Function
@@ -101,3 +101,40 @@ def _prepared(engine: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tup
 
             params.extra_args[PROCESSORS] = signatures.sign(cloudpickle.dumps(list(given)))
     return ((args[0], params, *args[2:]), kwargs) if args[1:] else (args, {**kwargs, "params": params})
+
+
+_FAILING: dict[str, Any] = {
+    "last": "0.16.0",
+    "audience": REQUESTS,
+    "patch": "request_params",
+    "example": "SamplingParams(logits_processors=[ban_words])",
+}
+
+
+@fix("failed-processors-in-outputs", "vllm.v1.engine.output_processor:OutputProcessor.process_outputs", **_FAILING)
+def take_failures(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """The error of a logits processor reached the caller. On an asynchronous engine, only that of its own request."""
+    return request_failures.deliver(wrapped, *args, **kwargs)
+
+
+@fix("failed-processors-in-a-step", "vllm.v1.engine.llm_engine:LLMEngine.step", **_FAILING)
+def raise_failure(wrapped: Function, engine: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """``step`` raised the error of a logits processor. The other requests go on at the next call."""
+    if pending := vars(engine.output_processor).get(FAILURES):
+        name = next(iter(pending))
+        engine.abort_request([name], internal=True)
+        raise pending.pop(name)
+    return wrapped(engine, *args, **kwargs)
+
+
+@fix("failed-processors-in-a-call", "vllm.entrypoints.llm:LLM._run_engine", **_FAILING)
+def abandon_the_call(wrapped: Function, llm: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """``generate`` raised the error of a logits processor. Its other requests end, or the next call would get them."""
+    try:
+        return wrapped(llm, *args, **kwargs)
+    except Exception as error:
+        if isinstance(error.__cause__, request_failures.ProcessorTraceback):
+            outputs = llm.llm_engine.output_processor
+            llm.llm_engine.abort_request([*outputs.parent_requests, *outputs.request_states], internal=True)
+            vars(outputs)[FAILURES].clear()
+        raise
