@@ -4,8 +4,10 @@ import importlib
 
 from aliasing import environment
 from aliasing.patching.edits import Edits, Found
+from aliasing.runtime.packages import PACKAGES
 
 MASK = "mask_vocab"
+SAME_WORKERS = "same_workers"
 MODEL_BUILDER = "vllm.model_executor.model_loader.utils:initialize_model"
 
 _LAYERS = "vllm.model_executor.layers"
@@ -18,6 +20,9 @@ JOBS = (
     ("npu_rotary", f"{_LAYERS}.rotary_embedding.common:ApplyRotaryEmb", "npu:avoid_flash_attn"),
     ("npu_moe", f"{_LAYERS}.fused_moe.layer:FusedMoE", "npu:restore_expert_layout"),
     ("worker_report", "vllm.worker.worker_base:WorkerBase", "worker_report:add_report_method"),
+    (SAME_WORKERS, "vllm.worker.worker_base:WorkerWrapperBase", "same_workers:add_method"),
+    (SAME_WORKERS, "vllm.v1.engine.llm_engine:LLMEngine", "same_workers:check_at_start"),
+    (SAME_WORKERS, "vllm.v1.engine.async_llm:AsyncLLM", "same_workers:check_at_first_call"),
 )
 
 
@@ -31,9 +36,15 @@ def _npu_off() -> str | None:
     return None if "npu" in environment.patch_sets() else "ALIASING_PATCHES does not name npu"
 
 
+def workers_need_us() -> bool:
+    return PACKAGES.has_old_code or environment.mask_is_wanted() or bool(environment.patch_sets())
+
+
 #: For each optional patch: why it is not wanted at present, if it is not.
 SWITCHES = {
     MASK: lambda: None if environment.mask_is_wanted() else "ALIASING_MASK_VOCAB is not set",
     "npu_rotary": _npu_off,
     "npu_moe": _npu_off,
 }
+#: The same for a patch that comes on by itself. Nobody has asked for it, so its failure stops no import.
+CONDITIONS = {SAME_WORKERS: lambda: None if workers_need_us() else "there is no old code, mask or optional patch"}

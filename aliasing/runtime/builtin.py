@@ -56,7 +56,8 @@ def extra_patches(resolver: Resolver | None, is_on: Callable[[], bool]) -> list[
     patches = [*patches_of(jobs, resolver), check]
     for patch in patches:
         switch = extras.SWITCHES.get(patch.name)
-        patch.switched_off = switch or (lambda: None if is_on() else "all code is set to be current")
+        condition = switch or extras.CONDITIONS.get(patch.name)
+        patch.switched_off = condition or (lambda: None if is_on() else "all code is set to be current")
         patch.requested = functools.partial(lambda switch: bool(switch and not switch()), switch)
         patch.is_held = functools.partial(lambda own: not is_on() and bool(own.switched_off()), patch)
         patch.excludable = patch.name != extras.MASK  # A mask that was asked for is never left out.
