@@ -22,7 +22,7 @@ LAYERS = [
     {"libraries"},
     {"survey"},
     {"runtime.dating"},
-    {"source"},
+    {"source", "general.texts"},
     {"catalog", "patching"},
     {"imports"},
     {"runtime.notices"},

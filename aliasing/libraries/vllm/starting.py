@@ -8,7 +8,7 @@ from aliasing.libraries import fix
 from aliasing.libraries.vllm import engine_args
 from aliasing.patching.callees import planner_for
 from aliasing.patching.edits import Edits, Found
-from aliasing.patching.fixes import CALLERS, REQUESTS, WORK, always
+from aliasing.patching.fixes import CALLERS, PLUGINS, REQUESTS, WORK, always
 from aliasing.patching.wrappers import Function, wrap
 from aliasing.plan.change import Change
 from aliasing.runtime import callers, notices
@@ -191,6 +191,23 @@ def hand_down(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
     config = wrapped(*args, **kwargs)
     PACKAGES.hand_down(callers.behind())
     return config
+
+
+@fix(
+    "the-first-runner",
+    f"{_ARGS}.create_engine_config",
+    last="0.21.0",
+    audience=PLUGINS,
+    patch="first_runner",
+    example="vllm.v1.sample.sampler.Sampler.forward = forward",
+    early=True,
+)
+def choose_runner(wrapped: Function, arguments: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A GPU took the first model runner. While vLLM has both, code that patches or extends that one gets it."""
+    from aliasing.libraries.vllm.parts import first_runner
+
+    with first_runner.chosen_for(arguments):
+        return wrapped(arguments, *args, **kwargs)
 
 
 @fix(

@@ -12,7 +12,13 @@ from aliasing.tools.recording import file, forcing, media, notes, v0_engine, v1_
 
 _Hooks = dict[str, dict[str, Function]]
 
+
+def _refuse_rust(wrapped: Function, /, *args: object, **kwargs: object) -> None:
+    raise RuntimeError("aliasing cannot record through vLLM's Rust front end. Unset VLLM_USE_RUST_FRONTEND.")
+
+
 _RECORDING: _Hooks = {
+    "vllm.v1.utils:RustFrontendProcessManager": {"__init__": _refuse_rust},
     "vllm.v1.engine.llm_engine:LLMEngine": {"__init__": notes.start_engine},
     "vllm.v1.engine.async_llm:AsyncLLM": {"__init__": notes.start_engine},
     "vllm.v1.engine.output_processor:OutputProcessor": {"add_request": v1_engine.admit},
