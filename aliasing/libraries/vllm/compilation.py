@@ -33,7 +33,10 @@ def translate(settings: dict[str, Any], shows_age: bool = True) -> dict[str, Any
     asker = callers.behind()
     changes = (each for each in config.changes if not each.method and asker.may_use(each.last))
     planner = planner_for(sys.modules["vllm.config"].CompilationConfig, changes)
-    return carry_out(planner.plan((), settings), shows_age).kwargs
+    current = carry_out(planner.plan((), settings), shows_age).kwargs
+    if "level" not in current and settings.get("level") in (0, 1, 2):  # A command line's author is never dated.
+        current.setdefault("cudagraph_mode", sys.modules["vllm.config"].CUDAGraphMode.NONE)
+    return current
 
 
 level = declare("vllm.config.compilation:CompilationLevel")
