@@ -6,13 +6,16 @@ from pathlib import Path
 import pytest
 
 from aliasing.tools.cli import main
-from tests.support.engine import EAGER, EXPECTED, LEGACY, PROGRAMS
+from scripts import results
+from tests.support.engine import EAGER, EXPECTED, GPU_RUNNERS, LEGACY, PROGRAMS
 
 
-@pytest.mark.engine("old", "mid", "0.19.1", "0.26.0", "new", "newest")
+@pytest.mark.engine("old", "mid", "0.19.1", "0.26.0", "new", "newest", *GPU_RUNNERS)
 @pytest.mark.parametrize("example", EXPECTED)
 def test_example(engine, example):
     assert engine.result(LEGACY / example, timeout=400, **EAGER) == EXPECTED[example]
+    if engine.has_gpu_runner:
+        results.hold("Legacy programs", engine.column, {f"examples/legacy/{example}": "same"})
 
 
 def run_workers(engine, tmp_path, *arguments, **variables):
