@@ -12,6 +12,7 @@ from aliasing import libraries
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
 from aliasing.libraries import resolvers
+from aliasing.libraries.vllm import model_names
 from aliasing.patching.edits import ABSENT
 from aliasing.plan.change import Change
 from aliasing.runtime import callers, notices
@@ -29,7 +30,7 @@ SUCCESSORS = {
 #: What is served for these is no object of ours, but a class of vLLM's under its old name.
 VLLMS_OWN = frozenset(
     {"AsyncEngineDeadError", "OpenAIServingEmbedding", "OpenAIServingPooling", "ScoreRequest", "ServingScores"}
-    | {"AWQConfig", "AWQMarlinConfig", "GPTQConfig", "QuantizationConfig"}
+    | {name for name, new in model_names.SUCCESSORS.items() if new.startswith("vllm.")}
 )
 #: The V1 engine did not use these on their own releases either, and clients replace them whichever engine they run.
 REPLACEABLE = frozenset({"_log_task_completion"})
@@ -47,7 +48,7 @@ def declaration_of(name: str) -> Change:
 def is_used_itself(change: Change) -> bool:
     """Whether what runs is the very class that is served, or an old subclass of it."""
     is_a_librarys = change.name in VLLMS_OWN or change.new.startswith("transformers:")
-    return is_a_librarys or ".logits_processors:" in change.stand_in
+    return is_a_librarys or any(f".{module}:" in change.stand_in for module in ("logits_processors", "weight_transfer"))
 
 
 def refusal(change: Change, member: str = "") -> str:
