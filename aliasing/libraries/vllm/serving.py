@@ -64,7 +64,7 @@ tokenization = declare(f"{_OPENAI}.serving_tokenization:OpenAIServingTokenizatio
 _example = f"{_MOCK}\nOpenAIServingTokenization(engine_client=own, model_config=None, models=own)"
 for name, last in since("model_config@0.11.0 engine_client@0.23.0"):
     tokenization.translate(name, last, "a renderer, built from the same settings", by_hook=True, example=_example)
-_declare_template(tokenization, services.TEMPLATE[:-1], "own, own", by_hook=True)
+_declare_template(tokenization, services.TEMPLATE[:-1], "models=own, online_renderer=own", by_hook=True)
 
 for path, last, new in (
     (f"{_POOLING}.embed.serving:OpenAIServingEmbedding", "0.17.1", "it is ServingEmbedding, with its old methods"),

@@ -142,7 +142,7 @@ def init_tokenization(init: Function, service: Any, /, *args: Any, **kwargs: Any
     given = {**_PLAIN, **kwargs}
     if is_old:
         given["engine_client"] = kwargs.get("engine_client") or args[0]
-        given["models"] = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
+        given["models"] = _models_in(args, kwargs)
         for renderer in renderers:
             given |= renderer(None, given)
     else:
@@ -153,6 +153,14 @@ def init_tokenization(init: Function, service: Any, /, *args: Any, **kwargs: Any
         own = given["online_renderer"] = copy.copy(given["online_renderer"])
         own.renderer, given = _with_template(own.renderer, given), _without(given, TEMPLATE)
     return build(init, functools.partial(init, service), given)
+
+
+def _models_in(args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    """Their position has changed."""
+    models = kwargs.get("models") or next((each for each in args if hasattr(each, "base_model_paths")), None)
+    if models is None:
+        raise TypeError("missing the required argument 'models'")
+    return models
 
 
 def adapt_pooling(cls: Any, own: Fix, edits: Edits) -> None:
@@ -179,7 +187,7 @@ def _init_pooling(init: Function, service: Any, /, *args: Any, **kwargs: Any) ->
     if "supported_tasks" in accepted_keywords(init):
         settings["supported_tasks"] = kwargs.get("supported_tasks") or tuple(tasks_of(engine.model_config))
     settings.pop("use_gpu_for_pooling_score", None)  # It chose where the same scores were computed.
-    models = kwargs.get("models") or next(each for each in args if hasattr(each, "base_model_paths"))
+    models = _models_in(args, kwargs)
     return init(service, engine, models, **settings)
 
 
