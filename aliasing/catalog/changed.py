@@ -65,8 +65,11 @@ class Changed(NamedTuple):
 
 
 def line_of(resolver: Resolver, module: str) -> str:
-    """Its entries, still as text and with a space between them."""
-    return resolver.catalog.index("changed").get(module, "")
+    """Its entries, still as text and with a space between them. A definition that has moved brings its own along."""
+    index = resolver.catalog.index("changed")
+    came = [old for new, old in resolver.origins.copy().items() if new.module == module and new.name == old.name]
+    brought = (text for old in came for text in index.get(old.module, "").split() if old.name in text.split(",")[:2])
+    return " ".join([index.get(module, ""), *brought]).strip() if came else index.get(module, "")
 
 
 def entries(resolver: Resolver, module: str, having: str = "") -> Iterator[Changed]:

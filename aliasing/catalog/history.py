@@ -148,6 +148,7 @@ class History:
     def _own(self, place: Place, rank: float) -> list[Fact]:
         """Of what the place last held, up to that release. A block lies with the last home of an unbroken lineage."""
         catalog, facts, start = self.shipped, [], 0.0
+        place = self.resolver.origins.get(place, place)
         begun = [period for period in catalog.periods(place) if catalog.rank(period.first) <= rank]
         for period in catalog.lineage(begun[-1]) if begun else ():
             block = list(self._block(self._table, period.place, period.first))

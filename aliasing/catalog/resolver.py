@@ -44,6 +44,8 @@ class Resolver:
         self.nearest = catalog.releases[int(self._now)].version
         #: Whether it may differ from that release: a later one, a nightly or a fork, learned or not.
         self.is_unseen = not position.known or position.release == INSTALLED or is_fork(tree.version)
+        #: For each definition that has been found at a home which the catalog lacks, where the catalog has it.
+        self.origins: dict[Place, Place] = {}
 
     def resolve(self, place: Place) -> Resolution:
         answer = self._answers.get(place)

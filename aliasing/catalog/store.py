@@ -50,8 +50,8 @@ class Catalog:
         self._periods, self._names = {}, {}
 
     def rank(self, release: str | None) -> float:
-        """A number that orders releases. None, the end of a period that is still open, comes after them all."""
-        return float("inf") if release is None else self._rank[release]
+        """A number that orders releases. A later one comes after them all, and so does None, an open period's end."""
+        return self._rank.get(release or "", float("inf"))
 
     def knows(self, release: str) -> bool:
         return release in self._rank

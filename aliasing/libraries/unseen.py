@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from aliasing.catalog.periods import IMPORTED, Period, Place
+from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, Period, Place, parse_periods
 from aliasing.catalog.placing import Position
 from aliasing.catalog.resolver import Resolution, Resolver
 from aliasing.catalog.store import Catalog
@@ -38,7 +38,9 @@ class Searching(Resolver):
 
     def _found(self, lineage: tuple[Period, ...]) -> Place | None:
         own = next((each.place for each in reversed(lineage) if self.is_in_force(each) and each.kind != IMPORTED), None)
-        return own and self._search.successors(own.module).get(own)
+        moves = self._search.successors(own.module) if own else {}
+        self.origins.update({new: old for old, new in moves.items() if old.name})
+        return own and moves.get(own)
 
 
 class Learned(Resolver):
@@ -49,6 +51,10 @@ class Learned(Resolver):
     ) -> None:
         super().__init__(catalog, before.tree, position, stand_ins)
         self._before = before
+        rows = parse_periods(catalog.learned.lines()[2:]) if catalog.learned else ()
+        ended = (each for each in rows if each.kind in DEFINED_KINDS and each.last == self.nearest)
+        self.origins = before.origins
+        self.origins.update({each.successor.place: each.place for each in ended if each.successor})
 
     def resolve(self, place: Place) -> Resolution:
         answer = super().resolve(place)

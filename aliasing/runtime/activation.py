@@ -35,7 +35,7 @@ class Activation:
         self._stages: dict[str, int] = {}
         self._demand: Demand | None = None
         self._dater: Dater | None = None
-        self._has_exported = False
+        self._has_exported, self._origins = False, 0
         self._has_told = INHERITED in os.environ  # The process that started this one has.
 
     @property
@@ -69,7 +69,9 @@ class Activation:
     def mention(self, word: str) -> None:
         if self._demand is not None:
             with SETTING_UP:
-                self._demand.mention({word})
+                # A definition that was found only now may be in a module that has been looked at already.
+                found, self._origins = self._origins, len(getattr(resolvers.installed(), "origins", ()))
+                self._demand.mention({word}, is_all_new=found != self._origins)
 
     def _meet_the_process(self) -> None:
         was_old, self._dater = PACKAGES.has_old_code, Dater(resolvers.installed)

@@ -1,4 +1,4 @@
-"""The timeline as it stood after a release, read back from a catalog, so that no earlier release is fetched."""
+"""The timeline as it stood after a release, read back from a catalog, so that no earlier release is parsed."""
 
 from __future__ import annotations
 

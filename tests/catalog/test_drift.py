@@ -1,17 +1,21 @@
 """Calls that rely on a served name's parameters as they were. tests/engines holds the table against real vLLM."""
 
 import ast
+import sys
 
 import pytest
 
 from aliasing.catalog.drift import Drift, Given, between, drift_of, first_misplaced
 from aliasing.catalog.history import History
 from aliasing.catalog.periods import Place
+from aliasing.catalog.store import Catalog
 from aliasing.libraries import resolvers
 from aliasing.plan.signatures import Signature
 from aliasing.source.shapes import signature_of
 from aliasing.tools.analysis.review import Reviewer
 from aliasing.tools.analysis.stale_calls import stale_calls_in
+from scripts.engines import LATEST
+from scripts.survey.fetch import source_tree
 
 OLD = "from vllm.utils import async_tensor_h2d as copy\n"
 SNAPSHOT = "from vllm.utils import MemorySnapshot\n"
@@ -115,6 +119,22 @@ def test_at_run_time_the_old_name_dates_the_code_and_its_order_is_restored(sandb
     sandbox.write({"old.py": OLD + "result = copy([], 'int8')"})
     done = sandbox.run("import aliasing, old\nassert old.result == (None, 'int8'), old.result")
     assert done.stderr.startswith("aliasing: old is written for vLLM 0.11.0") and done.stderr.count("\n") == 1
+
+
+@pytest.mark.sources
+@pytest.mark.parametrize("learns", [False, True])
+def test_a_function_that_an_unseen_release_has_moved_keeps_its_old_order(sandbox, learns):
+    source = (source_tree(LATEST) / "vllm/utils/torch_utils.py").read_text()
+    (function,) = [each for each in ast.parse(source).body if getattr(each, "name", "") == "async_tensor_h2d"]
+    text = ast.get_source_segment(source, function).replace('"""\n', '"""\n    return device, dtype\n', 1)
+    home = f"from __future__ import annotations\n{text}"
+    files = {"__init__": "__version__ = '9.0.0'", "utils/__init__": "", "utils/torch_utils": "", "copies": home}
+    markers = {each.removeprefix("vllm.").replace(".", "/"): "" for each in Catalog().releases[-1].markers}
+    sandbox.write({f"vllm/{name}.py": text for name, text in {**markers, **files}.items()})
+    sandbox.write({"old.py": f"import vllm.copies\n{OLD}result = copy([], 'int8')"})
+    if learns:
+        assert sandbox.command("-m", "aliasing", "learn", python=sys.executable).returncode == 0
+    sandbox.run("import aliasing, old\nassert old.result == (None, 'int8'), old.result")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from aliasing.catalog.changed import CALL, Changed
+from aliasing.catalog.periods import Place
+from aliasing.catalog.store import Catalog
 from aliasing.survey.files import read_releases
 from scripts import engines
 from scripts.release import checks
+from scripts.survey import writing
 from scripts.survey.__main__ import main as survey
 from tests.support.engine import result_of
 
@@ -82,9 +86,23 @@ def test_a_moved_name_is_found_and_a_changed_target_refuses_only_old_code(engine
     assert moved.startswith("ModuleNotFoundError") and "'types.SimpleNamespace' object" in stopped and told == 0
 
 
+def changed_until(catalog, tree_of):
+    """The shipped index of changes, less what later releases have added. To make it afresh takes every source."""
+    earlier = {release.version for release in catalog.releases[:-1]}
+    for module, line in Catalog().index("changed").items():
+        kept = []
+        for each in map(Changed.decode, line.split()):
+            last = "/".join(turn for turn in each.last.split("/") if turn in earlier)
+            if last or each.kind == CALL:
+                kept.append(each._replace(last=last, back=each.back * catalog.knows(each.back)).encode())
+        if kept and catalog.periods(Place(module)):
+            yield f"{module}\t{' '.join(kept)}\n"
+
+
 @pytest.mark.long
 @pytest.mark.engine("newest", "0.35.0")
-def test_a_withheld_release_is_safe(engine, tmp_path):
+def test_a_withheld_release_is_safe(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "format_changed", changed_until)
     versions = [release.version for release in read_releases()]
     package = shutil.copytree(engines.ROOT / "aliasing", tmp_path / "aliasing")
     before = versions[versions.index(engine.version) - 1]
