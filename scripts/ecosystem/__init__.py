@@ -1,0 +1,1 @@
+"""Runs published packages that use vLLM on an engine, with and without aliasing."""
