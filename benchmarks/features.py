@@ -53,6 +53,30 @@ def updates():
     return {"an update, whole / reload_weights": whole, "an update, tensor by tensor / reload_weights": single}
 
 
+def layouts():
+    """The layouts of a GPU's kernels, made by vLLM's own code on the CPU, against both of its ways to reload."""
+    import gpu_layers
+    from vllm.model_executor.model_loader.reload.inplace import reload_weights_from_iterator
+
+    gpu_layers.HIDDEN, gpu_layers.EXPERTS = 2048, 8
+
+    def against(backend, mode):
+        os.environ["VLLM_RELOAD_MODE"] = mode
+        model = gpu_layers.started(lambda: gpu_layers.Experts(backend, 768))
+        weights = model.checkpoint()
+
+        def reload():
+            reload_weights_from_iterator(gpu_layers.CONFIG, model, iter(weights), True)
+
+        return ratios(20, reload, lambda: model.load_weights(weights))[0]
+
+    return {
+        f"an update on {device} / a {mode} reload": against(backend, mode)
+        for device, backend in (("Hopper", "FLASHINFER_CUTEDSL"), ("Blackwell", "FLASHINFER_TRTLLM"))
+        for mode in ("layerwise", "direct")
+    }
+
+
 def even(past, logits):
     logits[1::2] = float("-inf")
     return logits
