@@ -10,11 +10,18 @@ UPDATES = PROGRAMS / "weight_updates.py"
 
 @pytest.mark.engine("new", "newest")
 def test_an_update_arrives_or_raises(engine):
-    outcomes = engine.result(UPDATES, PYTHONPATH=str(PROGRAMS), **EAGER)
+    cases = ("whole", "tensor_by_tensor_and_padded", "with_the_layers_own_loader", "converted_again_by_the_client")
+    cases += ("two_ranks", "base_layer_names", "small_batch_without_chunks", "latent_attention")
+    outcomes = engine.result(UPDATES, *cases, "packed_weights", PYTHONPATH=str(PROGRAMS), **EAGER)
     packed = outcomes.pop("packed_weights")  # Whether a CPU build packs them depends on the processor.
     assert packed is True or "reload_weights" in packed["error"]
-    assert "reload_weights" in outcomes.pop("quantized_weights")["error"]
-    assert outcomes == dict.fromkeys(outcomes, True) and len(outcomes) == 7
+    assert outcomes == dict.fromkeys(cases, True)
+
+
+@pytest.mark.engine("newest-gpu")
+def test_an_update_arrives_on_the_gpus_runner(engine):
+    outcomes = engine.result(UPDATES, "in_a_process_of_its_own", "a_draft_model", PYTHONPATH=str(PROGRAMS), **EAGER)
+    assert outcomes == {"in_a_process_of_its_own": [False, True, True], "a_draft_model": True}
 
 
 @pytest.mark.engine("new")

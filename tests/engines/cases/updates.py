@@ -224,6 +224,19 @@ def a_hook_that_no_release_has():
     assert is_fresh(with_hook(lambda model: setattr(model, "sums", model.layer.weight.sum(0))), whole)
 
 
+@legacy("official")
+def a_hook_that_reads_a_layer_that_lora_has_wrapped():
+    import gpu_layers
+    from vllm.lora.layers import RowParallelLinearWithLoRA
+
+    model = gpu_layers.started(with_hook(lambda model: setattr(model, "sums", model.layer.weight.sum(0))))
+    model.layer = RowParallelLinearWithLoRA(model.layer)
+    for name in ("layer.weight", "layer.base_layer.weight"):
+        ((_, weight),) = model.checkpoint()
+        model.load_weights([(name, weight)])
+        assert model.sums.equal(weight.sum(0))
+
+
 @legacy("new", "official")
 def two_gates_that_the_runner_joins():
     import gpu_layers

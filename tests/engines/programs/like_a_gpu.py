@@ -27,3 +27,6 @@ class Extension:
 
         for pair in load_file(path).items():
             self.model_runner.model.load_weights([pair])
+
+    def has_gpu_runner(self):
+        return any(base.__module__ == "vllm.v1.worker.gpu.model_runner" for base in type(self.model_runner).__mro__)

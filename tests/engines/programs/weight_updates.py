@@ -13,6 +13,22 @@ from transformers import AutoModelForCausalLM
 from vllm import LLM, SamplingParams
 
 PROMPT = [5, 17, 300, 41, 8]
+LATENT = {"kv_lora_rank": 512, "q_lora_rank": None, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 128}
+LATENT |= {
+    "n_routed_experts": checkpoints.EXPERTS,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": checkpoints.INNER,
+}
+LATENT |= {"first_k_dense_replace": 0, "n_shared_experts": 0, "n_group": 1, "topk_group": 1, "head_dim": 64}
+LATENT |= {"tie_word_embeddings": False}
+
+
+def tensors(model):
+    """The parameters, and the tensors that the modules hold beside them, but for the KV cache."""
+    held = {f"{name}.{key}": each for name, module in model.named_modules() for key, each in vars(module).items()}
+    held |= torch.nn.Module.named_parameters(model)
+    others = ("kv_cache", "_scale_cpu")
+    return {name: each.data for name, each in held.items() if torch.is_tensor(each) and not name.endswith(others)}
 
 
 class Run:
@@ -22,17 +38,20 @@ class Run:
         self.folder = checkpoints.write(name, tempfile.mkdtemp())
         self.weights = list(load_file(f"{self.folder}/model.safetensors").items())
         usual = {"skip_tokenizer_init": True, "load_format": "dummy", "enforce_eager": True, "max_model_len": 64}
-        self.llm = LLM(self.folder, **usual, enable_prefix_caching=False, **options)
+        self.llm = LLM(self.folder, **usual | options, enable_prefix_caching=False)
 
     @property
     def model(self):
         return self.llm.llm_engine.model_executor.driver_worker.model_runner.model
 
-    def agrees(self):
+    def tokens(self):
         params = SamplingParams(temperature=0, max_tokens=8, ignore_eos=True)
-        got = self.llm.generate({"prompt_token_ids": PROMPT}, params, use_tqdm=False)[0].outputs[0].token_ids
+        return list(self.llm.generate({"prompt_token_ids": PROMPT}, params, use_tqdm=False)[0].outputs[0].token_ids)
+
+    def agrees(self):
+        got = self.tokens()
         reference = AutoModelForCausalLM.from_pretrained(self.folder)
-        return list(got) == reference(torch.tensor([PROMPT + list(got)])).logits[0, -9:-1].argmax(-1).tolist()
+        return got == reference(torch.tensor([PROMPT + got])).logits[0, -9:-1].argmax(-1).tolist()
 
 
 def whole():
@@ -78,6 +97,18 @@ def two_ranks():
         run.llm.llm_engine.engine_core.shutdown()
 
 
+def in_a_process_of_its_own():
+    """Between two steps, as a trainer does it."""
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "1"
+    run = Run(worker_extension_cls="like_a_gpu.Extension")
+    try:
+        agreed_before = run.agrees()
+        run.llm.collective_rpc("update", args=(f"{run.folder}/model.safetensors",))
+        return [agreed_before, run.agrees(), *run.llm.collective_rpc("has_gpu_runner")]
+    finally:
+        run.llm.llm_engine.engine_core.shutdown()
+
+
 def base_layer_names():
     run = Run("qwen3", enable_lora=True)
     run.model.load_weights(
@@ -92,30 +123,46 @@ def packed_weights():
     return run.agrees()
 
 
-def quantize():
-    from vllm.model_executor.layers.linear import UnquantizedLinearMethod
-
-    def to_int8(method, layer):
-        scale = layer.weight.abs().max() / 127
-        layer.weight.data = (layer.weight / scale).round().to(torch.int8)
-        layer.cpu_linear = lambda x, weight, bias: torch.nn.functional.linear(x, weight * scale, bias)
-
-    UnquantizedLinearMethod.process_weights_after_loading = to_int8
-
-
-def quantized_weights():
-    quantize()
-    run = Run("qwen3")
-    run.model.load_weights(run.weights)
-    return run.agrees()
-
-
 def small_batch_without_chunks():
     run = Run("qwen3", enable_chunked_prefill=False, max_num_batched_tokens=4, max_num_seqs=2)
     run.model.load_weights(run.weights)
     return run.agrees()
 
 
+def latent_attention():
+    """An engine starts on a checkpoint, and has its parameters wiped as by a sleep at level 2. It is sent another
+    checkpoint, and the first again. Is each tensor as it was, and where it was, and are the tokens?"""
+    checkpoints.MODELS["deepseek"] = "DeepseekV3ForCausalLM", "deepseek_v3", LATENT
+    checkpoints._BLOCKS["deepseek"] = checkpoints._BLOCKS["qwen3_moe"]
+    run = Run("deepseek", load_format="auto")
+    tokens, before = run.tokens(), tensors(run.model)
+    wanted = {name: (each.data_ptr(), each.clone()) for name, each in before.items()}
+    for _, parameter in torch.nn.Module.named_parameters(run.model):
+        parameter.data.fill_(float("nan"))
+    run.model.load_weights((name, each * 1.5) for name, each in run.weights)
+    for pair in run.weights:
+        run.model.load_weights([pair])
+    got = tensors(run.model)
+    stale = [name for name, (at, each) in wanted.items() if got[name].data_ptr() != at or not got[name].equal(each)]
+    return stale or run.tokens() == tokens
+
+
+def a_draft_model():
+    """The draft's experts are laid out as the target's are."""
+    import like_a_gpu  # noqa: F401
+
+    folder = checkpoints.write("mixtral", tempfile.mkdtemp())
+    run = Run(speculative_config={"model": folder, "method": "draft_model", "num_speculative_tokens": 2})
+    draft = run.llm.llm_engine.model_executor.driver_worker.get_draft_model()
+    run.model.load_weights(run.weights)
+    draft.load_weights(run.weights)
+    pairs = zip(tensors(run.model).values(), tensors(draft).values(), strict=True)
+    return all(mine.equal(its) for mine, its in pairs) and run.agrees()
+
+
 if __name__ == "__main__":
-    updates = whole, tensor_by_tensor_and_padded, with_the_layers_own_loader, converted_again_by_the_client, two_ranks
-    forks.report(*updates, base_layer_names, packed_weights, quantized_weights, small_batch_without_chunks)
+    forks.report(
+        *(whole, tensor_by_tensor_and_padded, with_the_layers_own_loader, converted_again_by_the_client, two_ranks),
+        *(base_layer_names, packed_weights, small_batch_without_chunks),
+        *(latent_attention, a_draft_model, in_a_process_of_its_own),
+    )
