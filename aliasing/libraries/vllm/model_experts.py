@@ -21,6 +21,10 @@ def _scale_mode(is_on: Any, given: Arguments) -> Arguments:
 factory = declare(f"{_MOE}.layer:FusedMoEFactory", "model_files")
 factory.translate("apply_routed_scale_to_output", "0.34.0", "routed_scale_mode", adapter=_scale_mode, example="True")
 
+_example = "\nFusedMoE(num_experts=4, top_k=2, hidden_size=64, intermediate_size=32, routing_method_type=1)"
+layer = declare(f"{_MOE}.layer:FusedMoE", "model_files")
+layer.unused("routing_method_type", "0.14.1", "the router works it out", example=_example)
+
 runner = declare(f"{_MOE}.runner.moe_runner:MoERunner", "model_files").of("attribute")
 runner.translate(
     "is_internal_router", "0.27.1", "gate is not None", read=lambda own: getattr(own, "gate", None) is not None

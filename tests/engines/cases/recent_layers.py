@@ -146,3 +146,18 @@ def shared_experts_are_never_left_out():
     rocm_aiter_ops.is_fusion_moe_shared_experts_enabled = lambda: True
     with raises(TypeError, "0.28.0", "fuse_shared_experts"):
         _experts(n_shared_experts=1, shared_experts=None)
+
+
+@legacy("0.19.1", "0.26.0")
+def the_kind_of_routing_is_worked_out():
+    written_for("0.13.0")
+    assert _experts(routing_method_type=1).moe_config.experts_per_token == 2
+
+
+@legacy("0.26.0")
+def shared_experts_where_the_factory_has_the_old_name():
+    written_for("0.13.0")
+    from vllm.model_executor.layers.fused_moe import SharedFusedMoE
+
+    configure()
+    assert SharedFusedMoE(**SIZES, prefix="model.layers.0.experts").w13_weight.shape == (4, 64, 64)

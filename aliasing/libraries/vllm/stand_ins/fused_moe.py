@@ -26,6 +26,11 @@ _SIZES = ("tp_size", "tp_rank", "dp_size", "dp_rank", "ep_size", "ep_rank", "use
 _built: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
+def _factory() -> Any:
+    """From 0.24 to 0.26 it had the class's name."""
+    return vars(layer).get("FusedMoEFactory") or vars(layer)["FusedMoE"]
+
+
 def _sums_by_default() -> bool:
     """The class's callers may be of either time."""
     caller = callers.direct()
@@ -40,7 +45,7 @@ def _sums_by_default() -> bool:
 class _Kind(StandIn):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         is_later = not {"ckpt_names", "runner_cls", "shared_experts"}.isdisjoint(kwargs)
-        return (layer.FusedMoEFactory if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)
+        return (_factory() if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)
 
     def __instancecheck__(cls, value: Any) -> bool:
         """Of one of vLLM's own pairs, only the outer counts, so that a walk over a model meets each layer once."""
@@ -73,7 +78,7 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
             layer.RoutedExperts.__init__(self, *args, **kwargs)
             return self
 
-        runner = layer.FusedMoEFactory(**given, routed_experts_cls=become)
+        runner = _factory()(**given, routed_experts_cls=become)
         vars(runner)["routed_experts"] = runner._modules.pop("routed_experts")
         self.runner, self.reduce_results, self.expert_mapping = runner, given["reduce_results"], mapping
         # With all-to-all kernels vLLM sums whatever it is told. The model's own sum must then find equal parts.
