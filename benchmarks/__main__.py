@@ -27,9 +27,9 @@ def _result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
     return result
 
 
-def _in_engine(name: str, *arguments: str, active: bool = True, path: str = "") -> dict[str, Any]:
+def _in_engine(name: str, *arguments: str, active: bool = True, path: str = "", on: str = "new") -> dict[str, Any]:
     extra = {"PYTHONPATH": f"{PROGRAMS}:{path}".rstrip(":"), **(EAGER if name == "recall" else {})}
-    return _result(engines.run("new", [HERE / f"{name}.py", *arguments], active=active, extra=extra, timeout=1200))
+    return _result(engines.run(on, [HERE / f"{name}.py", *arguments], active=active, extra=extra, timeout=1200))
 
 
 def _imports() -> dict[str, Any]:
@@ -64,7 +64,9 @@ BENCHMARKS = {
     "generation": lambda: _in_engine("generation"),
     "calls": lambda: _in_engine("calls"),
     **{name: functools.partial(_in_engine, "features", name) for name in ("updates", "processors")},
+    "layouts": lambda: _in_engine("features", "layouts", on="official"),
     "record": lambda: _in_engine("record", active=False),
+    "audit": lambda: _in_engine("audit"),
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
     "growth": lambda: _here("growth"),

@@ -317,6 +317,17 @@ def test_tracing_ends_in_a_loop_and_objects_by_the_thousand_are_left_alone(state
     assert states(code) == []
 
 
+def test_a_patch_that_runs_all_the_time_does_not_keep_tracing_on(states):
+    code = """
+        import sys
+        traced = []
+        core.helper = lambda x: traced.append(sys.gettrace() is not None)
+        for _ in range(4): core.long_call()
+        assert sum(traced[25_000:]) < 2000, sum(traced[25_000:])
+    """
+    assert states(code) == [("helper", 5, "ran")]
+
+
 def test_exit_statuses_and_idle_patches(audit):
     dead = "Base.other = lambda self: None\nprint('its own')\n"
     done = audit(dead)

@@ -6,6 +6,7 @@ call's frame is freed. It also stays off once it has used up its allowance, and 
 
 from __future__ import annotations
 
+import collections
 import dis
 import functools
 import itertools
@@ -17,10 +18,11 @@ from aliasing.runtime import callers
 from aliasing.tools.auditing.callables import Site, mentions_vllm
 
 # These count events, each of which costs a microsecond or two.
-_ALLOWANCE = 500_000
-#: How far a library is followed: in a call that is known to be long, and otherwise.
-_NEAR, _FAR = 1000, 20_000
-_LOOK_AT_ONE_NAME, _LOOK_AT_ALL = 200, 3000
+_ALLOWANCE, _LOOK_AT_ONE_NAME, _LOOK_AT_ALL = 500_000, 200, 3000
+#: How far a library is followed: as a rule, from a line that runs for the first time, and if its code assigns.
+_NEAR, _FURTHER, _FAR = 200, 1000, 20_000
+#: How often tracing resumes after the calls of one line, which may be in a patch that runs for each token.
+_ALARMS = 20
 
 _SETTERS = frozenset({"setattr", "delattr", "__setattr__", "__dict__", "vars"})
 #: The functions that assign for their caller, each with the end of its file's path.
@@ -41,7 +43,8 @@ class Tracer:
         self._look, self._libraries = look, libraries
         self._allowance, self._depth_left = _ALLOWANCE, 0
         self.has_stopped = self._has_slept = False
-        self._long_calls: set[tuple[str, int]] = set()
+        self._alarms = collections.Counter[tuple[str, int]]()
+        self._lines_met: set[tuple[str, int]] = set()
         #: The innermost client's frame as tracing went off, and where it was.
         self._waiting: tuple[FrameType, int] | None = None
         self.follows = functools.cache(self._is_worth_tracing)
@@ -68,6 +71,7 @@ class Tracer:
     def start_afresh(self) -> None:
         """Before code that may well patch, and whose time is not the engine's: an import, or a test."""
         self.wake(_ALLOWANCE)
+        self._depth_left = max(self._depth_left, _FURTHER)
 
     def follow_import_back(self) -> None:
         """As an import ends. An error that it has stored keeps its frames from being freed, so none would wake us."""
@@ -91,9 +95,12 @@ class Tracer:
         self._waiting = None
         return True
 
-    def arrive(self, frame: FrameType) -> None:
-        """At an event in a client's frame."""
-        self._depth_left = _NEAR if (frame.f_code.co_filename, frame.f_lineno) in self._long_calls else _FAR
+    def arrive(self, frame: FrameType, assigns: bool) -> None:
+        """At an event in a client's frame. A patch that runs for each token must not keep tracing on."""
+        line = frame.f_code.co_filename, frame.f_lineno
+        if line not in self._lines_met:
+            self._lines_met.add(line)
+            self._depth_left = _FAR if assigns else max(self._depth_left, _FURTHER)
         self._waiting = None
         self._spend(1)
 
@@ -117,7 +124,7 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, argument: object) -> _Frame | None:
         self._allowance -= 1
         self._depth_left -= 1
-        if self._is_followed(frame):
+        if self._is_followed(frame) and (self._depth_left > 0 or _stores(frame.f_code)[0]):
             return frame.f_trace if isinstance(frame.f_trace, _Frame) else _Frame(self, frame.f_code)
         if self._depth_left <= 0 or _COMPILER in frame.f_code.co_filename:
             self._sleep()
@@ -130,9 +137,11 @@ class Tracer:
         self._has_slept, self._depth_left = True, 0
         frames = list(callers.frames()) if self._allowance > 0 else []
         for caller, callee in itertools.pairwise(reversed(frames)):
-            if isinstance(caller.f_trace, _Frame) and not isinstance(callee.f_trace, _Frame):
+            line = caller.f_code.co_filename, caller.f_lineno
+            is_leaving = isinstance(caller.f_trace, _Frame) and not isinstance(callee.f_trace, _Frame)
+            if is_leaving and (callee.f_trace or self._alarms[line] < _ALARMS):
+                self._alarms[line] += callee.f_trace is None
                 callee.f_trace = callee.f_trace or _Alarm(self.wake)
-                self._long_calls.add((caller.f_code.co_filename, caller.f_lineno))
                 self._waiting = caller, caller.f_lasti
 
     def _is_followed(self, frame: FrameType) -> bool:
@@ -178,7 +187,7 @@ class _Frame:
         elif event == "opcode" and frame.f_lasti in self._stores:
             self._pending = self._stores[frame.f_lasti]
             self._tracer.look(self._pending, is_after=False)
-        self._tracer.arrive(frame)
+        self._tracer.arrive(frame, assigns=bool(self._stores))
         return self
 
 

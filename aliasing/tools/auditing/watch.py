@@ -1,7 +1,7 @@
 """Joins the ways of finding a patch, in one process.
 
 A traced line gives a patch of a module or a class at once. What tracing misses is found by comparing all namespaces,
-for a hundredth of the time that vLLM works.
+for under a hundredth of the time that vLLM works.
 """
 
 from __future__ import annotations
@@ -33,10 +33,10 @@ from aliasing.tools.auditing.tracing import Tracer
 from aliasing.tools.auditing.tripwires import Tripwires
 
 #: The time between two comparisons, as a multiple of what one takes: as a rule, and just after code has arrived.
-_PAUSE, _SHORT_PAUSE = 100, 4
+_PAUSE, _SHORT_PAUSE = 150, 4
 _LEAST_PAUSE = 0.002
 #: The events that may be traced for each second of vLLM's work.
-_EVENTS_A_SECOND = 5000
+_EVENTS_A_SECOND = 2000
 
 
 class Watch:
