@@ -1,0 +1,129 @@
+"""Usage: published_plugins.py [CASE FOLDERS]...   Published plugins generate, each in a fork, with no network.
+
+Each gives its tokens, and those that transformers computes for the same model with the plugin's effect and without.
+"""
+
+from scripts.ecosystem.offline import leave_the_network
+
+if __name__ == "__main__":  # Not again in an engine that it spawns.
+    leave_the_network()
+
+import contextlib
+import functools
+import json
+import multiprocessing
+import os
+import runpy
+import signal
+import socket
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+import checkpoints
+import forks
+import generations
+import serving
+import torch
+import transformers
+from vllm import LLM, SamplingParams
+
+PROMPT, LENGTH = generations.PROMPT, 12
+
+
+def greedy(model, prompt=PROMPT):
+    ids = torch.tensor([prompt])
+    lengths = {"max_new_tokens": LENGTH, "eos_token_id": None, "pad_token_id": 0}
+    return model.generate(ids, do_sample=False, use_cache=False, **lengths)[0, len(prompt) :].tolist()
+
+
+def generate(folder, prompt=PROMPT, extra_args=None, **options):
+    llm = LLM(str(folder), skip_tokenizer_init=True, **{**generations.SMALL, **options})
+    params = SamplingParams(temperature=0, max_tokens=LENGTH, ignore_eos=True, extra_args=extra_args)
+    return list(llm.generate([{"prompt_token_ids": prompt}], params)[0].outputs[0].token_ids)
+
+
+def llama():
+    folder = Path(checkpoints.write("llama", tempfile.mkdtemp()))
+    return folder, transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+def with_words():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(generations.SMOL)
+    checkpoints.COMMON.update(vocab_size=len(tokenizer), max_position_embeddings=512, tie_word_embeddings=False)
+    folder, model = llama()
+    tokenizer.save_pretrained(folder)
+    return folder, model, tokenizer
+
+
+@contextlib.contextmanager
+def server(*arguments):
+    """``vllm serve``, in a fork that has vLLM already. This network has no other user."""
+
+    def serve():
+        os.setpgid(0, 0)
+        sys.argv[1:] = ["serve", *map(str, arguments), *serving.SMALL.split(), "--host", "127.0.0.1", "--port", "8000"]
+        runpy.run_module("vllm.entrypoints.cli.main", run_name="__main__", alter_sys=True)
+
+    process = multiprocessing.get_context("fork").Process(target=serve)
+    process.start()
+    try:
+        while socket.socket().connect_ex(("127.0.0.1", 8000)):
+            assert process.is_alive(), "the server has stopped"
+            time.sleep(0.3)
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def raif():
+    """It patches the server's renderer, to put a schema into the prompt in place of constrained decoding."""
+    folder, model, tokenizer = with_words()
+    schema = {"name": "city", "schema": {"type": "object", "properties": {"name": {"type": "string"}}}}
+    request = {"model": "m", "messages": [{"role": "user", "content": "A city?"}], "temperature": 0}
+    request |= {"response_format": {"type": "json_schema", "json_schema": schema}, "return_token_ids": True}
+    body = json.dumps(request | {"max_tokens": LENGTH, "ignore_eos": True}).encode()
+    flags = "--served-model-name", "m", "--reasoning-parser", "raif"
+    with server(folder, *flags):
+        url, headers = "http://127.0.0.1:8000/v1/chat/completions", {"Content-Type": "application/json"}
+        asked = urllib.request.Request(url, body, headers)
+        (choice,) = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked))["choices"]
+
+    def continuation(messages):
+        text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        return greedy(model, tokenizer.encode(text))
+
+    from raif_vllm.inject import prepare_chat_request
+
+    plain = continuation(request["messages"])
+    return choice["token_ids"], continuation(prepare_chat_request(request)["messages"]), plain
+
+
+def hotwire():
+    """It patches the model runner and each layer, to add a vector to one layer's output. Its kernel needs Triton."""
+    folder, model = llama()
+    plain, vector = greedy(model), checkpoints.noise("vector", (checkpoints.HIDDEN,), 4)
+    torch.save(vector, folder / "push.pt")
+    os.environ["HOTWIRE_VECTORS"] = str(folder / "push.pt")
+    model.model.layers[0].register_forward_hook(lambda module, arguments, hidden: hidden + 2 * vector)
+    request = {"hotwire": json.dumps({"id": "push", "layer": 0, "scale": 2})}
+    return generate(folder, extra_args=request, load_format="safetensors"), greedy(model), plain
+
+
+def run(name, folders):
+    sys.path += folders.split(os.pathsep)
+    os.environ["PYTHONPATH"] += os.pathsep + folders
+    result = dict(zip(("tokens", "expected", "without the plugin"), globals()[name](), strict=True))
+    print(name, result, flush=True)
+    return result
+
+
+if __name__ == "__main__":
+    os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", OMP_NUM_THREADS="1")
+    torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+    cases = zip(sys.argv[1::2], sys.argv[2::2], strict=True)
+    results = {name: forks.in_fork(functools.partial(run, name, folders), 150) for name, folders in cases}
+    print("\nRESULT", json.dumps(results))

@@ -1,0 +1,41 @@
+"""Published plugins, with no network. docs/ecosystem.md has the outcomes."""
+
+import pytest
+
+from scripts import engines
+from scripts.ecosystem import installing
+from scripts.ecosystem.__main__ import FAILS, LOADS, REFUSED, sweep
+from tests.support.engine import EAGER, PROGRAMS
+
+pytestmark = pytest.mark.long
+
+
+def folder(word):
+    (requirements,) = (each for name, each in installing.listed().items() if word in name)
+    return installing.folder_of(requirements)
+
+
+@pytest.mark.engine("official")
+def test_the_sweep(engine):
+    folders = {word: folder(word) for word in ("vllm-canon", "happy-vllm", "value-steer", "hotwire-vllm")}
+    plain, ours = (sweep(engine.name, folders, active=active) for active in (False, True))
+    assert [each.verdict for each in plain.values()] == [FAILS, FAILS, FAILS, LOADS]
+    assert [each.verdict for each in ours.values()] == [LOADS, LOADS, REFUSED, LOADS]
+
+
+def generates_as_transformers_does(engine, case):
+    results = engine.result(
+        PROGRAMS / "published_plugins.py", case, folder(case), PYTHONPATH=str(engines.ROOT), **EAGER
+    )
+    result = results[case]
+    assert "error" not in result and result["tokens"] == result["expected"] != result["without the plugin"], result
+
+
+@pytest.mark.engine("new")
+def test_raif_puts_its_schema_into_the_prompt(engine):
+    generates_as_transformers_does(engine, "raif")
+
+
+@pytest.mark.engine("new-gpu")
+def test_hotwire_steers_a_request(engine):
+    generates_as_transformers_does(engine, "hotwire")
