@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 
 from aliasing.catalog.periods import Place
+from aliasing.libraries.vllm.leftovers import TYPES
 from aliasing.source.scopes import Scope
 from aliasing.tools.analysis import declared
 from aliasing.tools.analysis.declared import Declared
@@ -55,6 +56,11 @@ class Names:
 
     def not_a_class(self, value: Value, use: str) -> Outcome | None:
         """For a base class, or the second argument of ``isinstance``."""
+        if isinstance(value, Definition) and value.is_stand_in and value.place and use == "subclassed":
+            last, _ = TYPES.get(value.place.name, ("", ""))
+            message = f"{value.place} was last in vLLM {last}, and what aliasing serves for it cannot be subclassed."
+            if last:
+                return Outcome(str(value.place), "removed", message, fails=True, error=TypeError, last=last)
         if not isinstance(value, Definition) or value.kind != "function" or value.place is None:
             return None
         message = f"{value.place} is a function in vLLM {self._library.version}, so it cannot be {use}."
