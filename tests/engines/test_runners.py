@@ -2,7 +2,7 @@
 
 import pytest
 
-from scripts import results
+from scripts import engines, results
 from tests.support.engine import EAGER, GPU_RUNNERS, PROGRAMS
 
 RUNNERS = PROGRAMS / "runners.py"
@@ -66,3 +66,11 @@ def test_without_aliasing(engine):
     processors, cls, patch, warm_up, mask = engine.result(RUNNERS, *names, active=False, **EAGER).values()
     assert "logits_processors" in processors["error"] and "is not a subclass of" in cls["error"]
     assert patch is False and mask is False and "initialization failed" in warm_up["error"]
+
+
+@pytest.mark.engine("new")
+def test_record_refuses_the_rust_front_end(engine, tmp_path):
+    start = "from vllm.v1.utils import RustFrontendProcessManager; RustFrontendProcessManager()"
+    command = "-m", "aliasing", "record", tmp_path / "run", engines.python(engine.install), "-c", start
+    output = engine.failure(*command, active=False, generates=False, ALIASING_WRITTEN_FOR="current")
+    assert "cannot record through vLLM's Rust front end" in output
