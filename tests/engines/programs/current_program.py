@@ -16,7 +16,8 @@ os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # So that the edits of the e
 import serving
 import torch
 import transformers
-import vllm.entrypoints.cli.serve  # noqa: F401  So that the edits of the server are seen too.
+import vllm.entrypoints.cli.serve  # So that the edits of the server are seen too.
+import vllm.v1.engine.async_llm  # noqa: F401
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainingArguments
 from vllm import LLM, EngineArgs, SamplingParams
 from vllm.sampling_params import StructuredOutputsParams
