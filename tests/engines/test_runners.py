@@ -48,6 +48,11 @@ def test_the_first_runner(found):
     assert "VLLM_USE_V2_MODEL_RUNNER=0" in found["a_patched_sampler_on_the_second_runner"]["error"]
 
 
+@pytest.mark.engine("newest-gpu")
+def test_once_the_first_runner_is_gone_the_error_names_the_second(found):
+    assert "vllm.v1.worker.gpu.sample.sampler" in found["a_patched_sampler"]["error"]
+
+
 @on_a_gpus_paths
 @pytest.mark.parametrize("case", REFUSED)
 def test_a_worker_with_other_settings_is_refused(found, case):

@@ -10,16 +10,14 @@ from runners import engine, greedy, tokens
 
 SETTINGS = {"ALIASING_MASK_VOCAB": "100"}
 ACTIVATED = {"py_modules": [aliasing], "worker_process_setup_hook": "aliasing.install"}
+_KEPT = []  # Ray ends the workers with the fork that started them.
 
 
 def _generate(runtime_env):
     os.environ.update(SETTINGS, VLLM_ENABLE_V1_MULTIPROCESSING="0")
     ray.init(ADDRESS, runtime_env=runtime_env)
-    try:
-        llm = engine(distributed_executor_backend="ray", tensor_parallel_size=2)
-        return tokens(llm, greedy(logit_bias={300: 100, 77: 50}))[0]
-    finally:
-        ray.shutdown()
+    _KEPT.append(llm := engine(distributed_executor_backend="ray", tensor_parallel_size=2))
+    return tokens(llm, greedy(logit_bias={300: 100, 77: 50}))[0]
 
 
 def as_documented():
