@@ -81,6 +81,11 @@ class CallHistory:
             ),
         ]
 
+    def why_missing(self, error: str) -> str:
+        came = self._context().deriver.became_required(self._place, self._method)
+        missing = (name for name in came if f"'{name}'" in error)
+        return " ".join(f"{name} became required after release {came[name]}." for name in missing)
+
     def _mentions(self, pattern: str) -> bool:
         """Whether vLLM's own source for it does."""
         modules = {sys.modules.get(each.__module__) for each in getattr(self._owner, "__mro__", [self._owner])}

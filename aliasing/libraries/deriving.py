@@ -58,6 +58,12 @@ class Deriver:
         taken = {each.name for each in declared if each.form == "keyword" and self._resolver.is_after(each.last)}
         return list({each.name: each for each in reversed(found) if each.name not in taken}.values())
 
+    def became_required(self, place: Place, method: str) -> dict[str, str]:
+        """The parameters that a call must give, each with the last release in which it did not have to."""
+        now, earlier = self.history.signature(place, method), self.history.signatures(place, method)
+        required = now.required if now else []
+        return {name: last for last, then in reversed(earlier) for name in required if name not in then.required}
+
     def old_calls(self, place: Place, method: str, declared: Collection[Change], release: str) -> OldCalls | None:
         """None if the callable came after that release."""
         then, now = self.signature_in(release, place, method), self.history.signature(place, method)

@@ -49,6 +49,9 @@ class Past(Protocol):
     def recipe(self, caller: Package, count: int, keywords: tuple[str, ...]) -> Recipe | None:
         """How to give a call the order, the defaults and the result of its caller's release, where those differ."""
 
+    def why_missing(self, error: str) -> str:
+        """For Python's error about missing arguments: when those came to be required. Empty if they always were."""
+
     def convert(self, release: str, result: Any) -> Any: ...
 
 
@@ -128,11 +131,21 @@ class Adapter:
         def decide(cls: Any, count: int, keywords: tuple[str, ...]) -> Treatment | None:
             return self.subject_of(cls).treatment(count, keywords) if self.subjects else None
 
+        def call(wrapped: Function, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            try:
+                return wrapped(*args, **kwargs)
+            except TypeError as error:
+                past = self.subject_of(cls).past if self.subjects else None
+                is_own = str(error).startswith(f"{getattr(wrapped, '__qualname__', '')}() missing ")
+                if past and is_own and not callers.direct().is_current() and (why := past.why_missing(str(error))):
+                    error.args = (f"{error}. {why}",)
+                raise
+
         def around(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
             cls = (args[0] if isinstance(args[0], type) else type(args[0])) if bound and args else None
             treatment = decide(cls, len(args) - bound, tuple(kwargs))
             if treatment is None:
-                return wrapped(*args, **kwargs)
+                return call(wrapped, cls, args, kwargs)
             audience, kept, names, defaults, converts, may_be_older = treatment
             if names and may_be_older and self.subject_of(cls).planner.old_order(args[bound:], kwargs):
                 kept, names = len(args), ()  # The call's own shape says more than a date that is only the latest.
@@ -141,7 +154,7 @@ class Adapter:
             if audience is not None:
                 planner = self.subject_of(cls).planner_for(audience, cls)
                 rest, kwargs, _, attributes = carry_out(planner.plan(rest, kwargs))
-            result = wrapped(*first, *rest, **kwargs)
+            result = call(wrapped, cls, (*first, *rest), kwargs)
             if attributes:
                 vars(args[0]).update(attributes)
             past = self.subject_of(cls).past if converts else None

@@ -2,7 +2,7 @@
 
 import types
 
-from . import legacy, ours, raises
+from . import current, legacy, ours, raises
 from .general import run
 from .layers import _angle
 from .models import configure
@@ -161,3 +161,25 @@ def shared_experts_where_the_factory_has_the_old_name():
 
     configure()
     assert SharedFusedMoE(**SIZES, prefix="model.layers.0.experts").w13_weight.shape == (4, 64, 64)
+
+
+def _error_of_a_short_call(release):
+    code = """
+    from vllm.model_executor.layers.fused_moe.oracle.nvfp4 import make_nvfp4_moe_kernel
+
+    try:
+        make_nvfp4_moe_kernel(moe_quant_config=None, moe_config=None, experts_cls=None)
+    except TypeError as error:
+        text = str(error)
+    """
+    return run(code, release).text
+
+
+@legacy("new")
+def a_parameter_that_became_required_is_named_with_its_release():
+    assert "backend became required after release 0.24.0" in _error_of_a_short_call("0.22.1")
+
+
+@current("new")
+def current_code_gets_pythons_own_error():
+    assert _error_of_a_short_call("current").endswith("'backend'")
