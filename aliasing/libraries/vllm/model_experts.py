@@ -18,12 +18,12 @@ def _scale_mode(is_on: Any, given: Arguments) -> Arguments:
     return {"routed_scale_mode": modes.OUTPUT_FP16_GUARD if is_on else modes.ROUTER}
 
 
-factory = declare(f"{_MOE}.layer:FusedMoEFactory", "model_files")
-factory.translate("apply_routed_scale_to_output", "0.34.0", "routed_scale_mode", adapter=_scale_mode, example="True")
-
-_example = "\nFusedMoE(num_experts=4, top_k=2, hidden_size=64, intermediate_size=32, routing_method_type=1)"
+# One target for both names: a function has one set of declarations.
 layer = declare(f"{_MOE}.layer:FusedMoE", "model_files")
-layer.unused("routing_method_type", "0.14.1", "the router works it out", example=_example)
+_CALL = "\nFusedMoE(num_experts=4, top_k=2, hidden_size=64, intermediate_size=32, {}=1)"
+_old = "apply_routed_scale_to_output"
+layer.translate(_old, "0.34.0", "routed_scale_mode", adapter=_scale_mode, example=_CALL.format(_old))
+layer.unused("routing_method_type", "0.14.1", "the router works it out", example=_CALL.format("routing_method_type"))
 
 runner = declare(f"{_MOE}.runner.moe_runner:MoERunner", "model_files").of("attribute")
 runner.translate(
@@ -71,7 +71,7 @@ def name_own_weights(wrapped: Function, model: Any, *args: Any, **kwargs: Any) -
 
 @fix(
     "fused-shared-experts",
-    factory.path,
+    f"{_MOE}.layer:FusedMoEFactory",
     last="0.28.0",
     audience=OLD_CALLERS,
     patch="model_files",
