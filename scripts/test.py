@@ -7,7 +7,10 @@ import sys
 
 from scripts import workspace
 
-_SWEEPS = ("applications", "calls", "examples", "fix", "footprint", "models", "recording", "replay", "trainers")
+_SWEEPS = (
+    *("applications", "audit", "calls", "ecosystem", "examples", "fix", "footprint", "models", "recent", "recording"),
+    *("replay", "runners", "trainers", "unseen"),
+)
 _DEFAULT = ["--engines=new", *(f"--ignore=tests/engines/test_{name}.py" for name in _SWEEPS)]
 
 if __name__ == "__main__":
