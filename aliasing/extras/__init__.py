@@ -37,7 +37,8 @@ def _npu_off() -> str | None:
 
 
 def workers_need_us() -> bool:
-    return PACKAGES.has_old_code or environment.mask_is_wanted() or bool(environment.patch_sets())
+    is_needed = PACKAGES.has_old_code or environment.mask_is_wanted() or bool(environment.patch_sets())
+    return is_needed and not environment.excludes(SAME_WORKERS)  # A script may set that after it has imported vLLM.
 
 
 #: For each optional patch: why it is not wanted at present, if it is not.
@@ -47,4 +48,4 @@ SWITCHES = {
     "npu_moe": _npu_off,
 }
 #: The same for a patch that comes on by itself. Nobody has asked for it, so its failure stops no import.
-CONDITIONS = {SAME_WORKERS: lambda: None if workers_need_us() else "there is no old code, mask or optional patch"}
+CONDITIONS = {SAME_WORKERS: lambda: None if workers_need_us() else "nothing needs it, or ALIASING_EXCLUDE names it"}
