@@ -8,7 +8,7 @@ import pytest
 
 from scripts import engines, results
 from tests.engines.test_calls import close_to
-from tests.support.engine import DATA, EAGER, GPU_RUNNERS, PROGRAMS
+from tests.support.engine import DATA, EAGER, PROGRAMS
 from tests.support.model_files import ship
 
 PATH = DATA / "applications.json"
@@ -60,11 +60,11 @@ def test_without_aliasing(engine):
     assert late != close_to(REFERENCE["api"]["late_prompt_logprobs"])
 
 
-@pytest.mark.engine("new", "newest", *GPU_RUNNERS)
+@pytest.mark.engine("new", "newest")
 def test_published_libraries(engine):
     found = engine.result(PROGRAMS / "libraries.py", PYTHONPATH=str(engines.build("libraries")), **OLD)
     pins = dict(line.split("==") for line in (engines.PINS / "libraries.txt").read_text().splitlines()[1:])
     names = {name: DISTRIBUTIONS.get(name, name.replace("_", "-")) for name in found}
     verdicts = {f"{names[name]} {pins[names[name]]}": results.verdict(each, True) for name, each in found.items()}
-    results.hold("Libraries", engine.column, verdicts, found)
+    results.hold("Libraries", engine.version, verdicts, found)
     assert set(verdicts.values()) == {"same"}, found
