@@ -1,5 +1,7 @@
 """Published plugins, with no network. docs/ecosystem.md has the outcomes."""
 
+import os
+
 import pytest
 
 from scripts import engines
@@ -23,11 +25,10 @@ def test_the_sweep(engine):
     assert [each.verdict for each in ours.values()] == [LOADS, LOADS, REFUSED, LOADS]
 
 
-def generates_as_transformers_does(engine, case):
-    results = engine.result(
-        PROGRAMS / "published_plugins.py", case, folder(case), PYTHONPATH=str(engines.ROOT), **EAGER
-    )
-    result = results[case]
+def generates_as_transformers_does(engine, case, *needs):
+    folders = os.pathsep.join(map(str, [folder(case), *(installing.folder_of([each]) for each in needs)]))
+    program = PROGRAMS / "published_plugins.py"
+    result = engine.result(program, case, folders, PYTHONPATH=str(engines.ROOT), **EAGER)[case]
     assert "error" not in result and result["tokens"] == result["expected"] != result["without the plugin"], result
 
 
@@ -39,3 +40,8 @@ def test_raif_puts_its_schema_into_the_prompt(engine):
 @pytest.mark.engine("new-gpu")
 def test_hotwire_steers_a_request(engine):
     generates_as_transformers_does(engine, "hotwire")
+
+
+@pytest.mark.engine("new")
+def test_meralions_logits_processor_bans_repeats(engine):
+    generates_as_transformers_does(engine, "meralion", "librosa==0.11.0", "lazy-loader==0.4", "soundfile==0.13.1")

@@ -33,10 +33,10 @@ from vllm import LLM, SamplingParams
 PROMPT, LENGTH = generations.PROMPT, 12
 
 
-def greedy(model, prompt=PROMPT):
+def greedy(model, prompt=PROMPT, **options):
     ids = torch.tensor([prompt])
     lengths = {"max_new_tokens": LENGTH, "eos_token_id": None, "pad_token_id": 0}
-    return model.generate(ids, do_sample=False, use_cache=False, **lengths)[0, len(prompt) :].tolist()
+    return model.generate(ids, do_sample=False, use_cache=False, **lengths, **options)[0, len(prompt) :].tolist()
 
 
 def generate(folder, prompt=PROMPT, extra_args=None, **options):
@@ -48,6 +48,15 @@ def generate(folder, prompt=PROMPT, extra_args=None, **options):
 def llama():
     folder = Path(checkpoints.write("llama", tempfile.mkdtemp()))
     return folder, transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+def meralion():
+    """Its logits processor, which vLLM finds by its entry point, bans a token that has come before."""
+    os.environ.update(MERALION_NGRAM_SIZE="1", VLLM_PLUGINS="")  # Its model refuses vLLM 0.17 and later.
+    folder, model = llama()
+    prompt = PROMPT + greedy(model)[:1]
+    prompt = greedy(model, prompt)[:6] + prompt
+    return generate(folder, prompt), greedy(model, prompt, no_repeat_ngram_size=1), greedy(model, prompt)
 
 
 def with_words():
