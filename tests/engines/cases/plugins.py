@@ -152,3 +152,17 @@ def no_request_can_smuggle_a_processor():
 
     with raises(ValueError, "may not name code"):
         CompletionRequest(prompt="a", logits_processors=["os.getcwd"])
+
+
+@ours("newest")
+def an_old_processor_class_is_refused_by_a_runner_that_loads_none():
+    """The front end loads the classes of entry points too, so their import alone would now succeed."""
+    from vllm.v1.sample.logits_processor import LogitsProcessor
+    from vllm.v1.worker.gpu.sample.logits_processor import build_custom_logits_processors_params_validator
+
+    class Old(LogitsProcessor):
+        def apply(self, logits):
+            return logits
+
+    with raises(ValueError, "Old", "last in vLLM 0.33.0"):
+        build_custom_logits_processors_params_validator([Old])

@@ -128,4 +128,13 @@ class _Bridge(interface.LogitsProcessor):  # type: ignore[misc]
 
 
 def bridged(cls: type) -> type:
-    return type(cls.__name__, (_Bridge,), {"old": cls}) if issubclass(cls, LogitsProcessor) else cls
+    from vllm.platforms import current_platform
+
+    if not issubclass(cls, LogitsProcessor):
+        return cls
+    if getattr(current_platform, "uses_standalone_cpu_model_runner", bool)():  # It loads none, and says nothing.
+        raise ValueError(
+            f"{cls.__name__} is for the first model runner, which was last in vLLM 0.33.0. The runner for CPUs without "
+            "Triton would never call it."
+        )
+    return type(cls.__name__, (_Bridge,), {"old": cls})
