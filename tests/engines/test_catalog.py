@@ -13,13 +13,14 @@ from tests.survey.plain_moves import plain_moves
 
 OLD_RELEASES = ("0.8.5", "0.10.2", "0.13.0", "0.32.0")
 
-#: How an import fails for want of a package, a device or a compiled kernel, or a newer torch than the CPU build's.
+#: How an import fails for want of a package, a device or a compiled kernel, or a newer torch or Ray than the engine's.
 ABSENT = re.compile(
     r"No module named '(?!vllm['.])|No module named 'vllm\.(_C|_\w+_C|cumem_allocator|vllm_flash_attn)|pip install"
     r"|libcuda|NVIDIA|CUDA|'_OpNamespace'|flash_attn|triton|Triton|infer_schema|import of vllm._C halted"
+    r"|Invalid tensor transport NIXL"
 )
 #: Modules that vLLM itself cannot import first.
-CIRCULAR = re.compile(r"partially initialized module 'vllm\.models\.qwen4_exp\.amd")
+CIRCULAR = re.compile(r"partially initialized module 'vllm\.models\.qwen4_exp\.(amd|nvidia)")
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ import pytest
 from aliasing.source.files import read_source
 from scripts import engines
 from scripts.survey.fetch import source_tree
-from tests.support.commands import RELEASE, brief, commands  # noqa: F401
+from tests.support.commands import brief, commands  # noqa: F401
 from tests.support.engine import DATA, PROGRAMS
 
 pytestmark = pytest.mark.engine("official")
@@ -187,7 +187,7 @@ def disagreement(lab, snippet, findings):
     return said != happened and (snippet, brief(findings), lab.plain[snippet], lab.active[snippet])
 
 
-@pytest.mark.parametrize("target", [[], ["--vllm", RELEASE]], ids=["installed", "catalog"])
+@pytest.mark.parametrize("target", [[], ["--vllm", "latest"]], ids=["installed", "catalog"])
 def test_the_verdict_on_each_import_of_the_corpus_is_what_happens(engine, lab, commands, target):  # noqa: F811
     statements = list(dict.fromkeys(statement for _, statement in CORPUS))
     commands.install(package(engine))
@@ -241,7 +241,7 @@ def test_a_hardware_plugins_stale_overrides_and_patches_are_reported(engine, lab
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_findings_are_the_same_with_and_without_vllm_installed(engine, tmp_path, client):
     arguments = "aliasing", "check", "--json", source_tree(CLIENTS[client], client)
-    installed, named = (json.loads(tool(engine, tmp_path, *arguments, *more)) for more in ([], ["--vllm", RELEASE]))
+    installed, named = (json.loads(tool(engine, tmp_path, *arguments, *more)) for more in ([], ["--vllm", "latest"]))
     assert len(installed["findings"]) > 30
     assert (installed["findings"], installed["notes"]) == (named["findings"], named["notes"])
 

@@ -65,7 +65,13 @@ class Reached(BaseException):
 
 
 class Value:
-    """What a call passes."""
+    """What a call passes. An adapter may pass a copy on, with more in it."""
+
+    def __init__(self):
+        self.mark = object()
+
+    def is_passed_as(self, other):
+        return getattr(other, "mark", None) is self.mark
 
 
 def package(release):
@@ -222,7 +228,9 @@ def try_call(user, place, thing, kind, method, name, last):
     if outcome:
         return outcome
     if kind == "order":
-        return "adapted" * all(given.get(each) is values[each] for each in then.positional if each in now.names)
+        return "adapted" * all(
+            values[each].is_passed_as(given.get(each)) for each in then.positional if each in now.names
+        )
     if kind == "default":
         return "adapted" * (literal(then.defaults[name]) == (given.get(name, Value()),))
     return "adapted" * any(
