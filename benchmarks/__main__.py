@@ -70,6 +70,7 @@ BENCHMARKS = {
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
     "growth": lambda: _here("growth"),
+    "first_miss": lambda: _here("first_miss"),
     "precision": lambda: _here("precision"),
     "recall": _recall,
     "compare": lambda: _here("compare"),
