@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from aliasing.catalog.history import History
+from aliasing.catalog.periods import Place
 from aliasing.libraries import resolvers
 from scripts import engines
 from tests.engines.test_tools import tool
@@ -44,7 +45,10 @@ def with_each_value(change, program):
 
 
 def questions(engine):
-    for change, program in examples(History(resolvers.for_release(engine.version))):
+    resolver = resolvers.for_release(engine.version)
+    for change, program in examples(History(resolver)):
+        if change.target.patch and resolver.resolve(Place.parse(change.target.path)).status == "adapted":
+            continue  # The run would stop in the stand-in, before that has translated anything.
         stops = change.target.patch and change.form in ("keyword", "value", "position", "added")
         question = {"name": change.target.path.partition(":")[2], "method": change.method, "new": change.new}
         if re.search(r"\bit\.", program):  # fix trusts no annotation. The object that it sees built is put in later.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from aliasing.libraries import declare, fix
@@ -89,7 +90,8 @@ mapper.of("attribute").translate("get_unstacked_mapper", "0.28.0", "get_rename_m
 
 
 def _renames_only(value: Any) -> Any:
-    if not getattr(value, "orig_to_new_stacked", None):
+    stacked = getattr(value, "orig_to_new_stacked", None)
+    if not (isinstance(stacked, Mapping) and stacked):
         return value
     return value.get_rename_mapper() if hasattr(value, "get_rename_mapper") else value.get_unstacked_mapper()
 
