@@ -40,4 +40,4 @@ def test_an_install_activates_nothing_brings_no_engine_and_serves_names(sandbox,
     legacy = ("-c", "import vllm.worker.worker_base")
     assert sandbox.command(*legacy, python=python, PYTHONPATH="").returncode == 1
     done = sandbox.command("run", python, *legacy, python=python.with_name("aliasing"), PYTHONPATH="")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and done.stderr.count("\n") == 1 and "was not tested on this vLLM" in done.stderr
