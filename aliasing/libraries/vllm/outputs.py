@@ -1,9 +1,11 @@
 """What an engine gives back, which programs also build for themselves."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from aliasing.libraries import declare
+from aliasing.runtime import callers, notices
 
 
 def _on_the_wall(stamp: str) -> Callable[[Any], float | None]:
@@ -26,11 +28,21 @@ _TIMES: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("scheduler_time", "model_forward_time", "model_execute_time"), lambda stats: None),
 }
 
+
+def _read_time(name: str, stats: Any) -> Any:
+    asker = callers.direct()
+    if asker.predates("0.10.2") and not asker.predates("0.7.3"):  # Before that, V0 was the default.
+        message = "Until vLLM 0.11 an output's metrics were None on the V1 engine, so this code may never have run."
+        notices.legacy_use(f"RequestMetrics.{name}", "RequestStateStats", message=message, always_warn=True)
+    return _TIMES[name](stats)
+
+
 _why = "a stand-in has its fields, and so have an output's metrics"
 declare("vllm.sequence:RequestMetrics").stand_in("0.13.0", _why, "outputs")
 
 stats = declare("vllm.v1.metrics.stats:RequestStateStats", "llm", entries=())
-for name, read in _TIMES.items():
+for name in _TIMES:
+    read = functools.partial(_read_time, name)
     _why = "RequestMetrics had it, though the V1 engine's outputs had no metrics until 0.11"
     _example = f"RequestStateStats().{name}"
     stats.of("attribute").translate(name, "0.13.0", "the engine's time stamps", why=_why, read=read, example=_example)

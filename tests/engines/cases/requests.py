@@ -63,3 +63,18 @@ def stops_that_were_assigned_are_checked():
     params.stop = ["abc", ""]
     with raises(Exception, "empty string"):
         InputProcessor.process_inputs(mock.Mock(), "id", {"prompt_token_ids": [1]}, params, ())
+
+
+@ours("new")
+def code_that_saw_no_metrics_is_warned_that_it_now_does():
+    import os
+    import warnings
+
+    from vllm.v1.metrics.stats import RequestStateStats
+
+    for release, count in (("0.13.0", 0), ("0.10.2", 1)):
+        os.environ["ALIASING_WRITTEN_FOR"] = release
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            assert RequestStateStats().finished_time is None
+        assert sum("metrics were None" in str(each.message) for each in said) == count
