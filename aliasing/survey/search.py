@@ -26,7 +26,7 @@ _IMPORTS = re.compile(rb"^from [\w.]+ import (?:\([^)]*\)|.*)", re.MULTILINE)
 
 
 class Search:
-    """``resolver`` goes by the catalog alone."""
+    """``resolver`` is asked only which periods are in force. To resolve a name there would start another search."""
 
     def __init__(self, resolver: Resolver, package_dir: Path) -> None:
         self._resolver, self._catalog = resolver, resolver.catalog
