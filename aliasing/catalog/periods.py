@@ -19,9 +19,9 @@ names moved.
 - ``submodule``: a package's child. It has none.
 
 ``import`` rows cover re-exports, star imports, ``Old = New``, lazy tables, ``__getattr__`` shims, and whatever a module
-imports from vLLM. Incidental imports in model files, kernels, benchmarks and ``third_party`` are left out, and so are
-those from other libraries. A name that a module picks by hardware, or computes in ``__getattr__``, counts as its own
-definition: ``vllm.platforms.current_platform``, and each variable of ``vllm.envs``.
+imports from vLLM. Incidental imports in kernels, benchmarks and ``third_party`` are left out, and so are those from
+other libraries. A name that a module picks by hardware, or computes in ``__getattr__``, counts as its own definition:
+``vllm.platforms.current_platform``, and each variable of ``vllm.envs``.
 """
 
 from collections.abc import Iterable, Iterator

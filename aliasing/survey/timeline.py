@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from aliasing.catalog.periods import DEFINED_KINDS, IMPORTED, SUBMODULE, Link, Period, Place
-from aliasing.survey.evidence import grouped, is_model_file
+from aliasing.survey.evidence import grouped
 from aliasing.survey.facts import Changes
 from aliasing.survey.match import Matches, match
 from aliasing.survey.overrides import Overrides
@@ -15,7 +15,7 @@ from aliasing.survey.returns import returned_to
 from aliasing.survey.snapshot import Definition, Snapshot, is_within
 from aliasing.tools.errors import CommandError
 
-#: Kernels and scripts. Nobody imports through them, or through models, and those have most of the import statements.
+#: Kernels and scripts. Nobody imports through them, or patches what they import.
 _LEAF = re.compile(r"vllm\.(third_party|benchmarks)\.|.*\.(ops|kernels)\.")
 
 _TWIN = ", its V1 counterpart, which is a different class"
@@ -126,8 +126,7 @@ class Timeline:
         for package, _, child in (module.rpartition(".") for module in new.modules if module != new.root):
             kinds[Place(package, child), True] = SUBMODULE
         kinds.update(((place, False), definition.kind) for place, definition in new.definitions.items())
-        leaves = {module for module in new.modules if _LEAF.match(module) or is_model_file(module)}
-        broad = {module for module, kind in new.modules.items() if kind == "package" or module not in leaves}
+        broad = {module for module, kind in new.modules.items() if kind == "package" or not _LEAF.match(module)}
         for place, target in new.imports.items():
             if (
                 (place.module in broad and is_within(target.module, new.root))

@@ -47,7 +47,7 @@ def test_module_that_becomes_a_package(survey):
 
 
 def test_imports_that_are_not_recorded(survey):
-    catalog = survey({"a.py": "import os\nfrom torch import nn\n" + F, "models/m.py": "from vllm.a import f"})
+    catalog = survey({"a.py": "import os\nfrom torch import nn\n" + F, "benchmarks/m.py": "from vllm.a import f"})
     assert [period for period in catalog.by_link.values() if period.kind == "import"] == []
 
 
