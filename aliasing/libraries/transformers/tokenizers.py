@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
+from contextvars import ContextVar
 from typing import Any
 
 from aliasing.libraries import declare, fix
 from aliasing.libraries.transformers.parts.members import lost_members, renamed
-from aliasing.patching.fixes import OLD_CALLERS, REQUESTS
+from aliasing.patching.fixes import OLD_CALLERS, OLD_WORK, REQUESTS
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function
 from aliasing.plan.releases import LAST_TRANSFORMERS_4 as LAST_4
@@ -104,3 +106,49 @@ def decode_each(wrapped: Function, own: Any, sequences: Any, *args: Any, **kwarg
     if (is_list or getattr(sequences, "ndim", None) == 1) and len(sequences) != 1:
         return [own.decode([int(each)], *args, **kwargs) for each in sequences]
     return wrapped(own, sequences, *args, **kwargs)
+
+
+_WANTS_FAST = ContextVar("aliasing_wants_fast_tokenizer", default=False)
+
+
+@fix(
+    "fast-tokenizer-chosen",
+    "transformers.models.auto.tokenization_auto:AutoTokenizer.from_pretrained",
+    last=LAST_4,
+    audience=OLD_WORK,
+    patch="transformers",
+    example="AutoTokenizer.from_pretrained(path)",
+)
+def choose_fast(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """``AutoTokenizer`` gave a fast tokenizer unless it was told not to, and only those read ``tokenizer.json``."""
+    token = _WANTS_FAST.set(kwargs.get("use_fast", True))
+    try:
+        return wrapped(*args, **kwargs)
+    finally:
+        _WANTS_FAST.reset(token)
+
+
+@fix(
+    "rules-of-tokenizer-json",
+    "transformers.tokenization_utils_tokenizers:TokenizersBackend.convert_to_native_format",
+    last=LAST_4,
+    audience=REQUESTS,
+    patch="transformers",
+    example='AutoTokenizer.from_pretrained(path).encode("\\n\\n1.")',
+)
+def keep_rules_of_the_file(wrapped: Function, /, *args: Any, **settings: Any) -> Any:
+    """A fast tokenizer normalized and split text as its ``tokenizer.json`` says. It now does as its class does."""
+    arguments, path = wrapped(*args, **settings), settings.get("tokenizer_file")
+    if not _WANTS_FAST.get() or "tokenizer_object" in arguments or not os.path.isfile(path or ""):
+        return arguments
+    from tokenizers import Tokenizer, normalizers
+
+    saved, prefix_space = Tokenizer.from_file(path), settings.get("add_prefix_space")
+    # In these cases the settings won over the file, as they do now.
+    is_sentencepiece = str(settings.get("vocab_file")).endswith(".model")
+    is_converted = settings.get("from_slow") or (is_sentencepiece and prefix_space is not None)
+    if is_converted or isinstance(saved.normalizer, normalizers.BertNormalizer):
+        return arguments
+    if hasattr(saved.pre_tokenizer, "add_prefix_space"):
+        saved.pre_tokenizer.add_prefix_space = bool(prefix_space)
+    return {**arguments, "tokenizer_object": saved}

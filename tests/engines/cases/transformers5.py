@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from pathlib import Path
 
 from . import current, legacy, ours, raises
 from .settings import tiny_config
@@ -59,6 +60,33 @@ def tokenizer_members():
     assert own.encode_plus("a", "c")["input_ids"] == [2, 4]
     assert sorted(map(str, own.all_special_tokens_extended)) == ["<p>", "<x>"]
     assert own.additional_special_tokens == ["<x>"]
+
+
+def tokens_of_a_list(**options):
+    """The file splits at digits first, which the class of this tokenizer would not do."""
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import AutoTokenizer
+
+    folder, vocabulary = Path(tempfile.mkdtemp()), {"Ċ": 0, "ĊĊ": 1, "1": 2, "<|endoftext|>": 3}
+    saved = Tokenizer(models.BPE(vocabulary, [("Ċ", "Ċ")]))
+    saved.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Digits(), pre_tokenizers.ByteLevel(False)])
+    saved.save(str(folder / "tokenizer.json"))
+    saved.model.save(str(folder))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "GPT2Tokenizer"}')
+    return AutoTokenizer.from_pretrained(folder, **options).encode("\n\n1")
+
+
+@on_5
+def a_tokenizer_splits_as_its_file_says():
+    written_for("0.10.2")
+    assert tokens_of_a_list() == [1, 2]
+    assert tokens_of_a_list(use_fast=False) == [0, 0, 2]
+
+
+@current("new")
+def a_current_tokenizer_splits_as_its_class_does():
+    os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2,cases=current"
+    assert tokens_of_a_list() == [0, 0, 2]
 
 
 @on_5
