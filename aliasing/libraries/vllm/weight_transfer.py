@@ -1,5 +1,7 @@
 """vLLM's own weight transfer, as earlier trainers drove it."""
 
+import functools
+import importlib
 import os
 from typing import Any
 
@@ -13,19 +15,26 @@ from aliasing.patching.wrappers import Function
 from aliasing.runtime import notices
 
 _NCCL, _LAST = "vllm.distributed.weight_transfer.nccl_engine", "0.27.1"
-_PATCH = "weight_updates"
+_IPC, _PATCH = "vllm.distributed.weight_transfer.ipc_engine", "weight_updates"
 
 declare(f"{_NCCL}:NCCLTrainerSendWeightsArgs").stand_in(_LAST, "a stand-in holds the same fields", "weight_transfer")
+declare(f"{_IPC}:IPCTrainerSendWeightsArgs").stand_in("0.26.0", "a stand-in holds the same fields", "ipc")
 
-_engine = declare(f"{_NCCL}:NCCLWeightTransferEngine", _PATCH).of("attribute")
-for _name in ("trainer_init", "trainer_send_weights"):
-    _example = f"NCCLWeightTransferEngine.{_name}"
-    _engine.translate(_name, _LAST, "NCCLTrainerWeightTransferEngine", by_hook=True, example=_example)
+#: For each class of the workers: the module of our stand-ins, and the trainer's functions that the class had.
+_TRAINERS = {
+    f"{_NCCL}:NCCLWeightTransferEngine": ("weight_transfer", "trainer_init", "trainer_send_weights"),
+    f"{_IPC}:IPCWeightTransferEngine": ("ipc", "trainer_send_weights"),
+}
+for _path, (_, *_names) in _TRAINERS.items():
+    _engine = declare(_path, _PATCH)
+    for _name in _names:
+        _new = _engine.name.replace("Weight", "TrainerWeight")
+        _engine.of("attribute").translate(_name, _LAST, _new, by_hook=True, example=f"{_engine.name}.{_name}")
 
 
 @fix(
-    "trainers-side-of-nccl",
-    f"{_NCCL}:NCCLWeightTransferEngine",
+    "trainers-side-of-a-transfer",
+    *_TRAINERS,
     last=_LAST,
     audience=CALLERS,
     patch=_PATCH,
@@ -33,19 +42,15 @@ for _name in ("trainer_init", "trainer_send_weights"):
     setup=True,
 )
 def serve_trainers_side(found: Found, edits: Edits) -> None:
-    """The workers' class also had ``trainer_init`` and ``trainer_send_weights``."""
+    """The workers' classes also had the trainer's functions, such as ``trainer_send_weights``."""
+    module, *names = next(served for path, served in _TRAINERS.items() if path.endswith(f":{found.name}"))
 
-    def serve(name: str) -> None:
-        def read(instance: Any, owner: Any) -> Any:
-            from aliasing.libraries.vllm.stand_ins import weight_transfer
+    def read(name: str, instance: Any, owner: Any) -> Any:
+        notices.legacy_use(f"{found.name}.{name}", found.name.replace("Weight", "TrainerWeight"))
+        return getattr(importlib.import_module(f"aliasing.libraries.vllm.stand_ins.{module}"), name)
 
-            notices.legacy_use(f"NCCLWeightTransferEngine.{name}", "NCCLTrainerWeightTransferEngine")
-            return getattr(weight_transfer, name)
-
-        members.add(found.value, Member(name, _LAST, read), edits)
-
-    serve("trainer_init")
-    serve("trainer_send_weights")
+    for name in names:
+        members.add(found.value, Member(name, _LAST, functools.partial(read, name)), edits)
 
 
 _info = declare(f"{_NCCL}:NCCLWeightTransferUpdateInfo", _PATCH)

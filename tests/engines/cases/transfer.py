@@ -128,6 +128,52 @@ def the_trainer_joins_as_the_first_rank():
             assert nccl_engine.NCCLWeightTransferEngine.trainer_init(form) == ("127.0.0.1", 1, 0, 3, 5)
 
 
+def over_ipc(send):
+    """``send(ipc_engine, weights)`` is the trainer, and gives what it sent. A handle is here the tensor itself."""
+    from vllm.distributed.weight_transfer import ipc_engine
+
+    mock.patch("torch.cuda.get_device_properties", lambda index: types.SimpleNamespace(uuid="a")).start()
+    mock.patch("torch.cuda.ipc_collect").start()
+    ipc_engine.reduce_tensor = lambda tensor: (None, (tensor, *[0] * 6))
+    ipc_engine.rebuild_cuda_tensor = lambda tensor, *rest: tensor
+
+    def update(model, weights):
+        worker = worker_of(model, None)
+        worker.weight_transfer_engine = ipc_engine.IPCWeightTransferEngine(
+            None, worker.vllm_config, Group().device, model
+        )
+        worker.start_weight_update()
+        worker.update_weights(send(ipc_engine, weights))
+        worker.finish_weight_update()
+
+    return is_fresh(experts(), update)
+
+
+@legacy("official")
+def a_trainer_of_0_26_over_ipc():
+    def send(ipc, weights):
+        sent = []
+        ipc.IPCWeightTransferEngine.trainer_send_weights(iter(weights), ipc.IPCTrainerSendWeightsArgs(sent.append))
+        with raises(TypeError, "packed=True", "0.26.0"):
+            ipc.IPCTrainerSendWeightsArgs(sent.append, packed=True)
+        return dataclasses.asdict(*sent)
+
+    assert over_ipc(send)
+
+
+@legacy("official")
+def a_trainer_of_0_19_over_ipc_and_http():
+    os.environ["VLLM_ALLOW_INSECURE_SERIALIZATION"] = "1"  # As vLLM has always demanded for handles over HTTP.
+
+    def send(ipc, weights):
+        with mock.patch("requests.post") as post:
+            ipc.IPCWeightTransferEngine.trainer_send_weights(iter(weights), {"mode": "http", "url": "http://127.0.0.1"})
+        assert post.call_args.args == ("http://127.0.0.1/update_weights",)
+        return post.call_args.kwargs["json"]["update_info"]
+
+    assert over_ipc(send)
+
+
 @ours("official")
 def the_kernels_format_is_refused():
     os.environ["ALIASING_WRITTEN_FOR"] = "0.19.1"
