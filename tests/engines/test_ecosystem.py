@@ -25,23 +25,38 @@ def test_the_sweep(engine):
     assert [each.verdict for each in ours.values()] == [LOADS, LOADS, REFUSED, LOADS]
 
 
-def generates_as_transformers_does(engine, case, *needs):
-    folders = os.pathsep.join(map(str, [folder(case), *(installing.folder_of([each]) for each in needs)]))
-    program = PROGRAMS / "published_plugins.py"
-    result = engine.result(program, case, folders, PYTHONPATH=str(engines.ROOT), **EAGER)[case]
+#: What each plugin needs beside it.
+NEEDS = {
+    "meralion": ("librosa==0.11.0", "lazy-loader==0.4", "soundfile==0.13.1"),
+    **dict.fromkeys(("ablated", "exionos"), ("torchvision==0.28.0",)),
+}
+
+
+def generate(engine, plugin, **options):
+    folders = folder(plugin), *(installing.folder_of([each]) for each in NEEDS.get(plugin, ()))
+    arguments = PROGRAMS / "published_plugins.py", plugin, os.pathsep.join(map(str, folders))
+    return engine.result(*arguments, PYTHONPATH=str(engines.ROOT), **EAGER, **options)[plugin]
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize(
+    ("engine", "plugin"),
+    [
+        *(("new", plugin) for plugin in ("ablated", "canon", "exionos", "meralion", "raif")),
+        *(("newest", plugin) for plugin in ("canon", "raif")),
+        ("new-gpu", "hotwire"),
+    ],
+    indirect=["engine"],
+)
+def test_a_plugin_gives_the_tokens_that_transformers_does(engine, plugin):
+    result = generate(engine, plugin)
     assert "error" not in result and result["tokens"] == result["expected"] != result["without the plugin"], result
 
 
 @pytest.mark.engine("new")
-def test_raif_puts_its_schema_into_the_prompt(engine):
-    generates_as_transformers_does(engine, "raif")
-
-
-@pytest.mark.engine("new-gpu")
-def test_hotwire_steers_a_request(engine):
-    generates_as_transformers_does(engine, "hotwire")
-
-
-@pytest.mark.engine("new")
-def test_meralions_logits_processor_bans_repeats(engine):
-    generates_as_transformers_does(engine, "meralion", "librosa==0.11.0", "lazy-loader==0.4", "soundfile==0.13.1")
+@pytest.mark.parametrize(
+    ("plugin", "reason"),
+    [("ablated", "GatedDeltaNetAttention"), ("canon", "vllm.attention"), ("exionos", "configs.qwen3_5")],
+)
+def test_it_fails_without_aliasing(engine, plugin, reason):
+    assert reason in generate(engine, plugin, active=False)["error"]

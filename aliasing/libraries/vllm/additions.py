@@ -1,18 +1,24 @@
 """What old code adds to vLLM or looks for in it, where the general rules cannot carry that over."""
 
+import argparse
 import functools
 import sys
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from aliasing.libraries import fix
+from aliasing.catalog.periods import Place
+from aliasing.libraries import fix, resolvers
 from aliasing.patching import members
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import CALLERS, PLUGINS, always
 from aliasing.patching.members import Field
-from aliasing.patching.wrappers import Function, wrap
-from aliasing.runtime import notices
+from aliasing.patching.wrappers import Function, intercept, wrap
+from aliasing.plan.change import flag_of
+from aliasing.runtime import callers, notices
 
 _WORKERS = "vllm.v1.worker"
+#: Each of their fields is a flag.
+_FLAGS = ("vllm.engine.arg_utils:AsyncEngineArgs", "vllm.entrypoints.openai.cli_args:FrontendArgs")
 
 
 @fix(
@@ -51,6 +57,41 @@ def let_extensions_keep_names(found: Found, edits: Edits) -> None:
         return wrapped(wrapper, all_kwargs)
 
     wrap(found.value, "init_worker", init_worker, edits)
+
+
+@fix(
+    "flags-of-a-server",
+    "vllm.utils:FlexibleArgumentParser",
+    last="0.35.0",
+    audience=CALLERS,
+    patch="engine_args",
+    example='make_arg_parser(parser).add_argument("--grpc-port")',
+    needs=always,
+    setup=True,
+)
+def explain_clashes(found: Found, edits: Edits) -> None:
+    """A program could add a flag that vLLM has since added too. vLLM would act on its value, so that is refused."""
+
+    def add_argument(wrapped: Function, parser: Any, /, *flags: Any, **options: Any) -> Any:
+        try:
+            return wrapped(parser, *flags, **options)
+        except argparse.ArgumentError as error:
+            error.message += "".join(_history_of_flags(flags))
+            raise
+
+    intercept(found.value, "add_argument", add_argument, edits)
+
+
+def _history_of_flags(flags: Collection[str]) -> Iterator[str]:
+    from aliasing.catalog.history import History
+    from aliasing.libraries.deriving import Deriver
+
+    resolver = resolvers.installed()
+    for path in _FLAGS if resolver else ():
+        assert resolver
+        for name, last in Deriver(History(resolver)).added_members(Place.parse(path)).items():
+            if flag_of(name) in flags and callers.direct().may_use(last):
+                yield f". vLLM added its own {flag_of(name)} after release {last}, and acts on its value. Rename yours."
 
 
 @fix(

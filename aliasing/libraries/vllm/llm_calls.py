@@ -6,7 +6,8 @@ import copy
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from aliasing.libraries import fix
+from aliasing.imports.locate import locate
+from aliasing.libraries import fix, resolvers
 from aliasing.libraries.vllm import pooling
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Found
@@ -52,16 +53,23 @@ def beams_keep_special_tokens(wrapped: Function, llm: Any, prompts: Any, params:
     return wrapped(llm, prompts, _with_special_tokens(params), *args, **kwargs)
 
 
+_BEAMS = "vllm.entrypoints.generate.beam_search.online:BeamSearchOnlineMixin"
+_SERVICE = "vllm.entrypoints.openai.serving_engine:OpenAIServing"
+
+
 async def beam_search(engine: Any, prompt: Any, request_id: str, params: Any, **kwargs: Any) -> AsyncIterator[Any]:
     """Of ``AsyncLLM``. The server has it now, and needs of its owner only the engine."""
-    from vllm.entrypoints.generate.beam_search.online import BeamSearchOnlineMixin
-    from vllm.renderers.inputs.preprocess import parse_model_prompt
+    has_mixin = locate(_BEAMS.partition(":")[0])
+    owner: Any = object.__new__(resolvers.fetch(_BEAMS if has_mixin else _SERVICE))
+    for part in ("renderer", "input_processor", "processor"):
+        vars(owner)[part] = getattr(engine, part, None)
+    owner.engine_client = engine
+    if hasattr(owner.renderer, "render_cmpl_async"):  # Before that, it took the prompt as it was.
+        from vllm.renderers.inputs.preprocess import parse_model_prompt
 
-    owner = BeamSearchOnlineMixin()
-    owner.engine_client, owner.renderer = engine, engine.renderer
-    (rendered,) = await engine.renderer.render_cmpl_async([parse_model_prompt(engine.model_config, prompt)])
+        (prompt,) = await engine.renderer.render_cmpl_async([parse_model_prompt(engine.model_config, prompt)])
     params = _with_special_tokens(params) if beams_keep_special_tokens.is_asked_for() else params
-    async for output in owner.beam_search(rendered, request_id, params, **kwargs):
+    async for output in owner.beam_search(prompt, request_id, params, **kwargs):
         yield output
 
 

@@ -100,6 +100,41 @@ def _call_new(new: Function, processor: Any, /, *args: Any, **kwargs: Any) -> An
 
 
 @fix(
+    "three-results-of-processing",
+    _PROCESSOR,
+    last="0.28.0",
+    audience=PLUGINS,
+    patch="model_files",
+    example="prompt_ids, info, _ = super()._cached_apply_hf_processor(inputs, timing)",
+    setup=True,
+)
+def refuse_three_results(found: Found, edits: Edits) -> None:
+    """``_cached_apply_hf_processor`` gave three results. An override that does more than pass them on is refused."""
+    name = "_cached_apply_hf_processor"
+    message = (
+        f"{name} gave (prompt_ids, mm_info, is_update_applied) until release {refuse_three_results.change.last}. "
+        "It now gives one record, and vLLM always applies the prompt's updates itself. Port the override."
+    )
+
+    def check(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = wrapped(*args, **kwargs)
+        except ValueError as error:
+            if str(error).startswith("too many values to unpack (expected 3"):
+                raise TypeError(message) from error
+            raise
+        if type(result) is tuple:
+            raise TypeError(message)
+        return result
+
+    def adapt(cls: type) -> None:
+        if name in vars(cls) and refuse_three_results.is_for(PACKAGES.of_class(cls)):
+            wrap(cls, name, check, edits)
+
+    on_subclass(found.value, adapt, edits)
+
+
+@fix(
     "generic-prompt-updates",
     f"{_PROCESSING}:PromptUpdateDetails",
     last="0.28.0",

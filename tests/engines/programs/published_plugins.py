@@ -28,7 +28,9 @@ import generations
 import serving
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from vllm import LLM, SamplingParams
+from vllm.model_executor.models import registry
 
 PROMPT, LENGTH = generations.PROMPT, 12
 
@@ -37,6 +39,13 @@ def greedy(model, prompt=PROMPT, **options):
     ids = torch.tensor([prompt])
     lengths = {"max_new_tokens": LENGTH, "eos_token_id": None, "pad_token_id": 0}
     return model.generate(ids, do_sample=False, use_cache=False, **lengths, **options)[0, len(prompt) :].tolist()
+
+
+def greedy_but_for_rounding(model, tokens):
+    """What the model puts in each place, after the tokens before it. In a near tie, the token that is there stays."""
+    logits = model(torch.tensor([PROMPT + tokens])).logits[0, len(PROMPT) - 1 : -1]
+    pairs = zip(tokens, logits, strict=True)
+    return [token if row[token] > row.max() - 0.1 else int(row.argmax()) for token, row in pairs]
 
 
 def generate(folder, prompt=PROMPT, extra_args=None, **options):
@@ -50,6 +59,11 @@ def llama():
     return folder, transformers.AutoModelForCausalLM.from_pretrained(folder)
 
 
+def configure(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
 def meralion():
     """Its logits processor, which vLLM finds by its entry point, bans a token that has come before."""
     os.environ.update(MERALION_NGRAM_SIZE="1", VLLM_PLUGINS="")  # Its model refuses vLLM 0.17 and later.
@@ -57,6 +71,66 @@ def meralion():
     prompt = PROMPT + greedy(model)[:1]
     prompt = greedy(model, prompt)[:6] + prompt
     return generate(folder, prompt), greedy(model, prompt, no_repeat_ngram_size=1), greedy(model, prompt)
+
+
+def qwen3_5():
+    layers = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+    sizes = {"vocab_size": 512, "hidden_size": 128, "intermediate_size": 256, "head_dim": 64}
+    heads = dict.fromkeys(("num_attention_heads", "num_key_value_heads", "linear_num_key_heads"), 2)
+    rope = {"rope_type": "default", "rope_theta": 500.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
+    text = {**layers, **sizes, **heads, "linear_num_value_heads": 2, "rope_parameters": rope, "initializer_range": 0.2}
+    vision = {"depth": 1, "hidden_size": 64, "intermediate_size": 64, "num_heads": 2, "out_hidden_size": 128}
+    torch.manual_seed(0)
+    config = transformers.Qwen3_5Config(text_config=text, vision_config=vision)
+    model, folder = transformers.Qwen3_5ForConditionalGeneration(config).eval(), Path(tempfile.mkdtemp())
+    model.save_pretrained(folder)
+    # vLLM's file imports torchvision, whose kernels do not load beside the CPU builds. Text needs none of them.
+    for name in ("nms", "qnms"):
+        torch.library.define(f"torchvision::{name}", "(Tensor boxes, Tensor scores, float threshold) -> Tensor")
+    return (
+        folder,
+        model,
+        {"dtype": "bfloat16", "language_model_only": True, "max_model_len": 128, "max_num_batched_tokens": 128},
+    )
+
+
+def exionos():
+    """Its config extends one that has gone from vLLM to transformers."""
+    folder, model, options = qwen3_5()
+    configure(folder, model_type="exionos_x1", architectures=["ExionosX1ForConditionalGeneration"])
+    tokens = generate(folder, **options)
+    return tokens, greedy_but_for_rounding(model, tokens), None
+
+
+def canon():
+    """Its model has short convolutions, whose state is in the cache."""
+    folder, model = llama()
+    plain, weights = greedy(model), load_file(folder / "model.safetensors")
+    for number, layer in enumerate(model.model.layers):
+        name = f"model.layers.{number}.canonA.weight"
+        weights[name] = checkpoints.noise(name, (checkpoints.HIDDEN, 1, 4), 0.5)
+
+        def convolve(module, arguments, hidden, kernel=weights[name]):
+            padded = torch.nn.functional.pad(hidden.mT, (3, 0))
+            return hidden + torch.nn.functional.conv1d(padded, kernel, groups=len(kernel)).mT
+
+        layer.input_layernorm.register_forward_hook(convolve)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    own = {"canon_kernel": 4, "canon_bias": False, "canon_activation": False, "canon_residual": True}
+    configure(folder, architectures=["LlamaCanonForCausalLM"], canon_set="A", **own)
+    return generate(folder), greedy(model), plain
+
+
+def ablated():
+    """It puts subclasses in place of the layers that one of vLLM's model files imports."""
+    folder, model, options = qwen3_5()
+    plain, layers = greedy(model), model.model.language_model.layers
+    layers[0].linear_attn.register_forward_hook(lambda module, arguments, hidden: 0 * hidden)
+    layers[1].mlp.register_forward_hook(lambda module, arguments, hidden: arguments[0])
+    own = {"ablated_attention_layers": {"0": "zero"}, "ablated_mlp_layers": {"1": "identity"}}
+    configure(folder, architectures=["AblatedQwen3_5ForConditionalGeneration"], **own)
+    tokens = generate(folder, **options)
+    return tokens, greedy_but_for_rounding(model, tokens), plain
 
 
 def with_words():
@@ -124,6 +198,7 @@ def hotwire():
 
 def run(name, folders):
     sys.path += folders.split(os.pathsep)
+    registry._run_in_subprocess = lambda inspect: inspect()  # Another interpreter would take as long again to start.
     os.environ["PYTHONPATH"] += os.pathsep + folders
     result = dict(zip(("tokens", "expected", "without the plugin"), globals()[name](), strict=True))
     print(name, result, flush=True)
