@@ -13,6 +13,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -56,7 +57,7 @@ class Watch:
         for module in list(sys.modules.values()):
             if issubclass(type(module), ModuleType):
                 self._adopt(module)
-        sys.addaudithook(self._on_event)
+        sys.addaudithook(_filtered(self._on_event))
         os.register_at_fork(before=self.look, after_in_child=self._forked)
         atexit.register(self.look)
         atexit.register(self.tracer.stop)
@@ -154,6 +155,16 @@ class Watch:
     def _forked(self) -> None:
         self._lock = threading.Lock()
         self.tracer.start_afresh()
+
+
+def _filtered(listener: Callable[[str, tuple[Any, ...]], None]) -> Callable[[str, tuple[Any, ...]], None]:
+    """Each ``id()`` is an event. Python asks the hook for ``__cantrace__`` each time, which is slow on a method."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in {"exec", "function.__new__", "object.__setattr__"}:
+            listener(event, arguments)
+
+    return hook
 
 
 @functools.cache
