@@ -77,8 +77,8 @@ def catalog_memory(modules):
 
     tracemalloc.start()
     resolver = resolvers.for_install(InstalledTree.find())
-    rules = CatalogRules(lambda: resolver, review=print)
-    resolver.catalog.index("changed")
+    rules = CatalogRules(lambda: resolver)
+    resolver.catalog.line("changed", "vllm")
     for name in modules:
         rules.loss(name, vars(sys.modules[name]))
     rules.module("vllm.worker.worker_base"), rules.module("vllm.lora.models"), rules.name("vllm.utils", "get_open_port")

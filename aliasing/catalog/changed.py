@@ -22,6 +22,7 @@ lists the pairs that pass this and mean something else; it is model-labelled. A 
 went, and has a like name. It is only ever named, never called.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -66,10 +67,10 @@ class Changed(NamedTuple):
 
 def line_of(resolver: Resolver, module: str) -> str:
     """Its entries, still as text and with a space between them. A definition that has moved brings its own along."""
-    index = resolver.catalog.index("changed")
+    line = functools.partial(resolver.catalog.line, "changed")
     came = [old for new, old in resolver.origins.copy().items() if new.module == module and new.name == old.name]
-    brought = (text for old in came for text in index.get(old.module, "").split() if old.name in text.split(",")[:2])
-    return " ".join([index.get(module, ""), *brought]).strip() if came else index.get(module, "")
+    brought = (text for old in came for text in line(old.module).split() if old.name in text.split(",")[:2])
+    return " ".join([line(module), *brought]).strip() if came else line(module)
 
 
 def entries(resolver: Resolver, module: str, having: str = "") -> Iterator[Changed]:

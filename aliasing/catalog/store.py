@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Container, Iterator
-from itertools import islice
 
 from aliasing.catalog.periods import (
     DEFINED_KINDS,
@@ -34,7 +34,7 @@ class Catalog:
             if file.readline() != header("releases"):
                 raise ValueError(f"{file.name} is not in the format that this version of aliasing reads")
             self.releases: list[Release] = parse_releases(file.read().splitlines())
-        self._indexes: dict[str, dict[str, str]] = {}
+        self._indexes: dict[str, list[bytes]] = {}
         self._tables = [Table(os.path.join(directory, "lineages.tsv"), root)]
         self._rank: dict[str, float] = {release.version: rank for rank, release in enumerate(self.releases)}
         self._periods: dict[Place, list[Period]] = {}
@@ -94,17 +94,27 @@ class Catalog:
 
     def indexed(self, index: str, key: str, release: str) -> str:
         """What a small file, made from the lineages so that importing a known release need not read them, says."""
-        for change in reversed(self.index(index).get(key, "").split()) if release != INSTALLED else ():
+        for change in reversed(self.line(index, key).split()) if release != INSTALLED else ():
             since, _, value = change.partition(":")
             if self._rank[since] <= self._rank[release]:
                 return value
         return ""
 
+    def line(self, index: str, key: str) -> str:
+        """Without its key. Empty if there is none."""
+        lines, start = self._lines(index), f"{key}\t".encode(errors="replace")
+        at = bisect_left(lines, start)
+        return lines[at][len(start) : -1].decode() if at < len(lines) and lines[at].startswith(start) else ""
+
     def index(self, name: str) -> dict[str, str]:
-        if name not in self._indexes:
-            with open(os.path.join(self.directory, f"{name}.tsv"), encoding="utf-8") as file:
-                self._indexes[name] = dict(line[:-1].partition("\t")[::2] for line in islice(file, 1, None))
-        return self._indexes[name]
+        return dict(line[:-1].decode().partition("\t")[::2] for line in self._lines(name))
+
+    def _lines(self, index: str) -> list[bytes]:
+        """They are sorted."""
+        if index not in self._indexes:
+            with open(os.path.join(self.directory, f"{index}.tsv"), "rb") as file:
+                self._indexes[index] = file.readlines()[1:]
+        return self._indexes[index]
 
     def lineage(self, period: Period) -> tuple[Period, ...]:
         return tuple(self.follow(period))

@@ -12,7 +12,6 @@ from aliasing.catalog import changed
 from aliasing.catalog.changed import CALL, Changed
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
-from aliasing.general.texts import has_call
 from aliasing.patching.callees import fields_of, note_use
 from aliasing.plan.change import Change
 from aliasing.runtime import notices
@@ -127,6 +126,8 @@ class CallHistory:
 
     def warn_of_calls_left(self, package: Package) -> None:
         """Where its calls cannot be wrapped, or cannot be told from pickle's."""
+        from aliasing.general.texts import has_call
+
         release = package.release()
         is_meant = release and self.may_differ(release) and has_call(package, self.name)
         old_calls = self.old_calls(release) if is_meant else None

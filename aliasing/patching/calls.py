@@ -11,11 +11,14 @@ from aliasing.patching.edits import Edits
 from aliasing.patching.wrappers import Function, member_of, wrap
 from aliasing.plan.calls import Planner
 from aliasing.plan.change import Change
-from aliasing.plan.derived import Recipe
 from aliasing.plan.releases import VLLM, release_key
 from aliasing.runtime import callers
 from aliasing.runtime.packages import UNSEEN, Package
 from aliasing.runtime.setting_up import SETTING_UP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from aliasing.plan.derived import Recipe
 
 CALL_FORMS = ("keyword", "value", "position", "added")
 #: These forms are in the data of a call, which a library may pass on for its caller. The rest are in how it is written.
