@@ -28,7 +28,7 @@ LAYERS = [
     {"runtime.notices"},
     {"runtime.callers"},
     {"runtime.packages"},
-    {"plan", "runtime.dating.ages", "runtime.storage", "runtime.setting_up", "tools.errors", "runtime.requirements"},
+    {"plan", "runtime.dating.ages", "runtime.storage", "runtime.setting_up", "tools.errors"},
     {"hook", "environment", "boot"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import aliasing
-from aliasing.runtime.requirements import Installed
 from aliasing.tools.commands.doctor_conflicts import violations
+from aliasing.tools.commands.doctor_requirements import Installed
 
 
 def diagnose(venv, *prefix, **variables):

@@ -17,8 +17,8 @@ from aliasing.catalog.placing import is_fork
 from aliasing.catalog.trees import InstalledTree
 from aliasing.libraries import resolvers
 from aliasing.patching.tracker import PatchRecord
-from aliasing.runtime.requirements import Installed
 from aliasing.tools.commands.doctor_packages import describe_packages
+from aliasing.tools.commands.doctor_requirements import Installed
 from aliasing.tools.commands.pth import pth_path
 from aliasing.tools.errors import CommandError
 

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from aliasing.runtime.requirements import Installed, key
+from aliasing.tools.commands.doctor_requirements import Installed, key
 
 Verdict = Literal["made up for", "conflict", "not judged"]
 
