@@ -67,7 +67,9 @@ def _fitted_to(
         order
     )
     unfilled = {each: lost[each] for each in own.required if each in lost and each not in spelled.values()}
-    if not (lacked or unfilled or is_reordered):
+    was_required = {each for _, old in past for each in old.required}
+    implied = {each: defaults[each] for each in own.required if each in defaults and each in was_required}
+    if not (lacked or unfilled or is_reordered or implied):
         return None
     if not is_constructor or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
         notices.legacy_use(f"{label}(earlier parameters)", message=f"{label} has the parameters of an earlier release")
@@ -77,7 +79,10 @@ def _fitted_to(
     lacks = {each: f"{label} does not take {each}, which came after release {last}" for each, last in lacked.items()}
     kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
     shape = int(kind is not staticmethod) + stable, now.positional[stable:], len(own.positional) > stable
-    wrapper = wrapper_of(function, _around(shape, spelled, lacks, kept, needs))
+    around = _around(shape, spelled, lacks, kept, needs)
+    wrapper = wrapper_of(
+        function, _filling(around, now.positional, kind is not staticmethod, implied) if implied else around
+    )
     setattr(wrapper, _MARK, function)
     return kind(wrapper) if kind else wrapper
 
@@ -121,6 +126,16 @@ def _around(
         return wrapped(*args[:stable], **{spelled.get(name, name): value for name, value in given.items()})
 
     return around
+
+
+def _filling(around: Function, order: tuple[str, ...], bound: int, defaults: Mapping[str, Any]) -> Function:
+    """For parameters that vLLM always passed, and now may leave out."""
+
+    def fill(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        given = order[: len(args) - bound]
+        return around(wrapped, *args, **{name: defaults[name] for name in defaults if name not in given} | kwargs)
+
+    return fill
 
 
 @callers.untraced

@@ -73,6 +73,23 @@ def a_method_that_is_assigned_to_an_object_is_fitted():
     )
 
 
+@legacy("official")
+def an_override_gets_the_default_of_what_vllm_has_come_to_leave_out():
+    run(
+        """
+        from vllm.v1.outputs import LogprobsLists
+
+        class Mine(LogprobsLists):
+            def slice_request(self, req_idx, num_positions):
+                return req_idx, num_positions
+
+        lists = Mine([], [], [])
+        assert (lists.slice_request(1), lists.slice_request(1, 2)) == ((1, None), (1, 2))
+        """,
+        "0.26.0",
+    )
+
+
 @current(*NEWEST)
 def a_current_patch_is_left_as_it_is():
     run(
