@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aliasing.plan.signatures import Signature
-from aliasing.source.scopes import Function, Scope, last_name
+from aliasing.source.scopes import Function, Scope, last_name, typing_branch
 
 #: Bases from other libraries that bring no member or parameter of note.
 PLAIN_BASES = frozenset({"ABC", "Generic", "Protocol", "object"})
@@ -86,7 +86,7 @@ def class_shape(body: Scope) -> ClassShape:
 def constructor(ancestry: Sequence[ClassShape | str]) -> Signature | None:
     """Of the first class in a method resolution order, in which another library's class is its bare name.
 
-    None if such a class, or a ``__new__``, decides.
+    None if such a class decides, or a ``__new__`` that names its parameters.
     """
     shapes = [each for each in ancestry if isinstance(each, ClassShape)]
     foreign = {each for each in ancestry if isinstance(each, str)} - PLAIN_BASES
@@ -95,7 +95,7 @@ def constructor(ancestry: Sequence[ClassShape | str]) -> Signature | None:
         if isinstance(shape, str):
             if shape in foreign:
                 return None
-        elif "__new__" in shape.members:
+        elif "__new__" in shape.members and not _takes_anything(shape.members["__new__"]):
             return None
         elif init := shape.members.get("__init__"):
             return init._replace(is_wrapped=init.is_wrapped or is_wrapped)
@@ -103,6 +103,8 @@ def constructor(ancestry: Sequence[ClassShape | str]) -> Signature | None:
             records = [each for each in ancestry[index:] if isinstance(each, ClassShape)]
             records = [each for each in records if each.is_dataclass or foreign & _RECORD_BASES]
             signature = _of_fields(records, by_keyword=bool(foreign & _BY_KEYWORD))
+            if "TypedDict" in foreign:  # Nothing checks that a key is given.
+                signature = signature._replace(defaults=dict.fromkeys(signature.names, COMPUTED))
             return signature._replace(is_wrapped=is_wrapped or bool(foreign - _RECORD_BASES))
     return None
 
@@ -131,6 +133,10 @@ def is_dotted_name(text: str) -> bool:
     return len(text) < 300 and all(part.isidentifier() for part in text.split("."))
 
 
+def _takes_anything(method: Signature | None) -> bool:
+    return method is not None and method.takes_args and method.takes_keywords and not method.names
+
+
 def _of_fields(records: Sequence[ClassShape], by_keyword: bool) -> Signature:
     fields = {each.name: each for record in reversed(records) for each in record.fields}.values()
     return Signature(
@@ -144,12 +150,21 @@ def _of_fields(records: Sequence[ClassShape], by_keyword: bool) -> Signature:
 
 def _fields(cls: ast.ClassDef) -> Iterator[Field]:
     by_keyword = any("kw_only=True" in ast.unparse(option) for option in [*cls.decorator_list, *cls.keywords])
-    for node in cls.body:
+    for node in _running(cls.body):
         if isinstance(node, ast.AnnAssign):
             text = ast.unparse(node)
             by_keyword |= "KW_ONLY" in text
             if not any(mark in text for mark in ("KW_ONLY", "ClassVar", "init=False", "PrivateAttr")):
                 yield Field(last_name(node.target), default_text(node.value), by_keyword or "kw_only=True" in text)
+
+
+def _running(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A field may have one type for checkers, and another at run time."""
+    for node in body:
+        if isinstance(node, ast.If):
+            yield from _running(node.orelse if typing_branch(node.test) else node.body)
+        else:
+            yield node
 
 
 def _is_wrapped(node: Function | ast.ClassDef) -> bool:

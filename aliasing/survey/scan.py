@@ -34,6 +34,7 @@ class Binding(NamedTuple):
     lazy: bool = False  # served by the module's __getattr__
     lines: tuple[int, int] = (0, 0)
     shape: Shape = None
+    has_fallback: bool = False  # of an import: another branch defines the name
 
 
 class Scan(NamedTuple):
@@ -59,6 +60,8 @@ def scan(source: bytes | str) -> Scan:
                 options = [binding] if bound.statement in unconditional and not wraps else [*options, binding]
         if options:
             bindings[name] = _choose(options)
+        elif scope.bindings[name][0].annotation and _is_assigned_later(name, tree):
+            bindings[name] = Binding("value", per_file=True)
     for name in scope.typing_imports.keys() & bindings.keys():
         if bindings[name].kind == "value":  # ``else: Name = Any`` stands in for the import
             bindings[name] = bindings[name]._replace(paths=(), per_file=True)
@@ -67,6 +70,10 @@ def scan(source: bytes | str) -> Scan:
         bindings.setdefault(name, Binding(IMPORTED if paths else "value", paths=paths, per_file=True, lazy=True))
     stars = tuple(path for star in scope.stars for _, path in imported(star))
     return Scan(bindings, stars, None if scope.exports is None else tuple(scope.exports))
+
+
+def _is_assigned_later(name: str, tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.Global) and name in node.names for node in scopes.statements(tree.body, deep=True))
 
 
 def _describe(name: str, bound: scopes.Binding, lines: list[bytes]) -> Binding | None:
@@ -100,7 +107,7 @@ def _choose(options: list[Binding]) -> Binding:
     own = tuple(path for path in paths if path.startswith((".", "vllm.")))
     defined = [option for option in options if option.kind != IMPORTED]
     if own or not defined:
-        return Binding(IMPORTED, paths=own or paths)
+        return Binding(IMPORTED, paths=own or paths, has_fallback=bool(defined))
     best = max(defined, key=lambda option: (option.kind != "value", option.fingerprint.size))
     if len(options) == 1:
         return best

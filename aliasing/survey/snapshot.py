@@ -145,8 +145,8 @@ class _Linker:
             definitions[place] = Definition(chosen.kind, chosen.fingerprint, choices=choices)
         elif targets and (binding.lazy or len(branches) == 1 or not is_within(targets[0].module, self._snapshot.root)):
             return self._enter_import(place, binding, (choices or targets)[0])
-        elif targets or binding.lazy:
-            # Its branches import different things, or its origin is computed: no one place can stand for it.
+        elif targets or binding.lazy or binding.has_fallback:
+            # Its branches differ, or its origin is computed: no one place can stand for it.
             definitions[place] = Definition("value", binding.fingerprint, per_file=True)
         else:
             return None  # from a compiled module, or from one that is not surveyed

@@ -37,6 +37,19 @@ CURRENT_PROGRAMS = [
     class Mine(EngineArgs):
         task: str
     """,
+    "from vllm import TokensPrompt\nTokensPrompt(prompt_token_ids=[1], multi_modal_data={}, mm_processor_kwargs={})",
+    """
+    from vllm.model_executor.custom_op import CustomOp
+    class Mine(CustomOp):
+        def __init__(self):
+            super().__init__(enforce_enable=True)
+    """,
+    """
+    from vllm.v1.worker.gpu_worker import Worker
+    stock = Worker.__init__
+    def init(self, config, rank):
+        stock(self, config, rank, rank, distributed_init_method="", is_driver_worker=False)
+    """,
 ]
 
 OLD_PROGRAMS = [

@@ -16,6 +16,7 @@ def top_level_names(source):
         ("if TYPE_CHECKING:\n from a import B\n class C: ...", {}),
         ("if __name__ == '__main__':\n args = parse()", {}),
         ("declared: int", {}),
+        ("SEED: int\ndef start():\n global SEED\n SEED = 1", {"SEED": "value", "start": "function"}),
         ("__all__ = []\n__author__ = 'x'", {}),
         ("scratch = 1\ndel scratch", {}),
         ("class A:\n def method(self): ...\n field = 1", {"A": "class"}),

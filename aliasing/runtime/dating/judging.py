@@ -130,9 +130,11 @@ class Judge:
         method = _method_in(rest)
         if method is None or not place.name:
             return
+        if rest == ("__init__",):  # Through its class, it is given self.
+            use = use._replace(positional=max(use.positional - 1, 0))
         method = "" if method == "__init__" else method
         signatures = self._forwarding(place) if not method else self._signatures(place, method)
-        if len(signatures) < 2:
+        if len(signatures) < 2 or self._history.signature(place, method) is None:
             return
         name, now = ".".join(filter(None, [place.name, method])), signatures[0][1]
         is_whole = not use.is_open and (CALLED in rest or not method)  # Through its class, a method may be given self.
@@ -193,6 +195,8 @@ class Judge:
             # The name shows that this is the old method, and not another that is merely called the same.
             needs_lost = not set(use.keywords[len(now.positional) : use.positional]).isdisjoint(then.names)
             fails = needs_lost or len(use.keywords) < len(now.required)
+            # One that has further parameters, and other names for the rest, may have a contract of its own.
+            fails &= len(use.keywords) == len(then.names) or use.keywords[: len(then.names)] == then.names
             is_sure = fails and not use.context.may_misfit and not (now.takes_args or now.takes_keywords)
             yield Sign("needs_old" if is_sure else "hint", last, f"{what} with its old parameters")
 
