@@ -1,7 +1,8 @@
 """How often ``aliasing compare`` errs in bfloat16. Usage: python -m benchmarks.calibration [FOLDER]
 
 SmolLM2 is recorded on the old engine, and replayed on the new one as it is and with faults. Each trial compares a
-random draw of the requests, by their log-probabilities alone. Recordings that the folder already has are used again.
+random draw of the requests: once as recorded, and once without what the workers noted of the model, as in format 2.
+Recordings that the folder already has are used again.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from aliasing.tools.recording import file
 from scripts import engines
 from tests.support.engine import PROGRAMS
 
-_RUNS = {"old": "old", "rounding": "old", "new": "new", "rotary": "new", "lost": "new"}
+_RUNS = {"old": "old", "rounding": "old", **dict.fromkeys(("new", "rotary", "lost", "scale", "unapplied"), "new")}
 #: For each case: the run on the new engine, and the part of the program that requests are drawn from.
 _CASES = {
     "correct, chats": ("new", "chats"),
@@ -31,6 +32,9 @@ _CASES = {
     "halved rotary base, plain text": ("rotary", "texts"),
     "lost adapter": ("lost", "adapter"),
     "lost update": ("lost", "updated"),
+    "attention scaled by 0.9, chats": ("scale", "chats"),
+    "attention scaled by 0.9, plain text": ("scale", "texts"),
+    "adapter loaded, and its kernel skipped": ("unapplied", "adapter"),
 }
 _TRIALS, _SIZES = 500, (4, 16)
 
@@ -70,27 +74,32 @@ def _compare(folder: Path, runs: tuple[list[file.Entry], ...], drawn: set[int]) 
         file.create(path, len(drawn), replay="index")
         kept = [each for each in entries if each["kind"] != "request" or _origin(each) in drawn]
         with open(path, "a") as out:
-            out.writelines(json.dumps(each) + "\n" for each in kept if each["kind"] != "weights")
+            out.writelines(json.dumps(each) + "\n" for each in kept)
         with contextlib.closing(file.Recording(path)) as recording:
             recording.end(0)
     with open(paths[0], "rb") as first, open(paths[1], "rb") as second:
         return comparison.compare(Recording(paths[0], first), Recording(paths[1], second))
 
 
+def _rates(folder: Path, runs: tuple[list[file.Entry], ...], requests: list[int]) -> str:
+    """For each size of a draw, the percentages that agree, cannot tell and differ."""
+    draws, rates = random.Random(0), []
+    for size in _SIZES:
+        verdicts = Counter(_compare(folder, runs, set(draws.sample(requests, size))).verdict for _ in range(_TRIALS))
+        shares = (f"{100 * verdicts[name] / _TRIALS:g}" for name in ("agree", "cannot tell", "differ"))
+        rates.append(f"{size}: {' / '.join(shares)}")
+    return ", ".join(rates)
+
+
 def measure(folder: Path) -> dict[str, str]:
     runs = {name: _record(folder, name) for name in _RUNS}
-    parts, found, draws = _parts(runs["old"]), {}, random.Random(0)
+    bare = {name: [each for each in run if each["kind"] not in ("model", "adapters")] for name, run in runs.items()}
+    parts, found = _parts(runs["old"]), {}
     for old, kernels in (("rounding", "rounding"), ("old", "truncating")):
         for case, (new, part) in _CASES.items():
-            whole = _compare(folder, (runs[old], runs[new]), set(parts[part]))
-            rates = []
-            for size in _SIZES:
-                trials = [set(draws.sample(parts[part], size)) for _ in range(_TRIALS)]
-                verdicts = Counter(_compare(folder, (runs[old], runs[new]), each).verdict for each in trials)
-                shares = (f"{count / _TRIALS:.1%} {name}" for name, count in verdicts.most_common())
-                rates.append(f"{size}: {', '.join(shares)}")
-            sizes = f"size {whole.numbers.size:.3f}, drift {whole.numbers.drift:+.3f}"
-            found[f"{kernels}: {case}"] = f"{sizes}; all {whole.pairs}: {whole.verdict}; {'; '.join(rates)}"
+            whole = _compare(folder, (bare[old], bare[new]), set(parts[part]))
+            rates = (_rates(folder, (each[old], each[new]), parts[part]) for each in (runs, bare))
+            found[f"{kernels}: {case}"] = "size {:.3f}; {}; as format 2, {}".format(whole.numbers.size, *rates)
     return found
 
 

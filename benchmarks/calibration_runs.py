@@ -9,16 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1")
+os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1", OMP_NUM_THREADS="1")
 
 import torch
 from checkpoints import noise
 from generations import SMOL, model_of
 from safetensors.torch import save_file
 from vllm import LLM, ModelRegistry, SamplingParams
+from vllm.lora.punica_wrapper.punica_cpu import PunicaWrapperCPU
 from vllm.lora.request import LoRARequest
 from vllm.model_executor.layers import activation, layernorm, rotary_embedding, utils
-from vllm.model_executor.models.llama import LlamaForCausalLM
+from vllm.model_executor.models.llama import Attention, LlamaForCausalLM
 
 SUBJECTS = [
     "tides",
@@ -69,14 +70,21 @@ if variant == "rounding":  # torch's own operations round, as a GPU's kernels do
 if variant == "rotary":
     right = rotary_embedding.RotaryEmbedding._compute_inv_freq
     rotary_embedding.RotaryEmbedding._compute_inv_freq = lambda self, base: right(self, base / 2)
+if variant == "scale":  # No worker notes this, or the next.
+    own = Attention.__init__
+    Attention.__init__ = lambda self, heads, size, scale, **more: own(self, heads, size, scale * 0.9, **more)
+if variant == "unapplied":
+    PunicaWrapperCPU.add_lora_linear = lambda *args, **kwargs: None
 
 sizes = {"max_model_len": 128, "max_num_batched_tokens": 512, "max_num_seqs": 64, "max_lora_rank": 8}
-llm = LLM(SMOL, dtype=dtype, enforce_eager=True, enable_lora=variant != "rotary", **sizes)
-if variant != "lost":
+is_plain, is_adapted = variant not in ("lost", "unapplied"), variant not in ("rotary", "scale")
+llm = LLM(SMOL, dtype=dtype, enforce_eager=True, enable_lora=is_adapted, **sizes)
+if is_plain:
     llm.chat(CHATS, SAMPLED)
     llm.generate(TEXTS, SAMPLED)
-if variant != "rotary":
+if is_adapted:
     llm.chat(CHATS[::2], SAMPLED, lora_request=adapter(0 if variant == "lost" else CHANGE))
+if is_adapted and variant != "unapplied":
     for name, weight in model_of(llm).named_parameters():
         if "down_proj" in name and variant != "lost":
             weight.data += noise(name.partition("down_proj")[0], weight.shape, 0.2 * CHANGE).to(weight.dtype)

@@ -8,7 +8,7 @@ import tempfile
 import time
 
 os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1", OMP_NUM_THREADS="1")
-FOLDER, ROUNDS = tempfile.mkdtemp(), 8
+FOLDER, ROUNDS = tempfile.mkdtemp(), 24
 os.environ["ALIASING_RECORD"] = f"{FOLDER}/recording"
 
 from aliasing.tools.recording import file, notes, old_run, reading  # noqa: E402

@@ -11,7 +11,7 @@ from tests.support.engine import DATA, EAGER, PROGRAMS
 OLD = DATA / "recordings"
 AGREEING = ("chat", "streamed", "served", "plain", "defaults", "embeddings")
 DIFFERING = ("template", "penalty", "changed_defaults", "wrong_base", "other_base")
-OTHERS = ("sampled", "made_greedy", "several_made_greedy", "keys")
+OTHERS = ("sampled", "made_greedy", "several_made_greedy", "keys", "ranks", "best_tokens")
 
 later = pytest.mark.engine("new", "newest")
 
@@ -71,7 +71,13 @@ def test_where_they_part(compare, first, second, layer, parts):
 def test_the_program_sees_nothing_of_it(engine, new):
     _, found = new
     _, has_no_logprobs = found["plain"]
-    assert has_no_logprobs == [True] and found["served"] == [None] * 3
+    assert has_no_logprobs == [True] and found["served"] == [None] * 3 and found["ranks"] == 1
+
+
+@later
+def test_the_best_tokens_are_those_that_vllm_finds(engine, new):
+    _, found = new
+    assert found["best_tokens"] == [True] * 10
 
 
 @later

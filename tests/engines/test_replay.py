@@ -6,15 +6,17 @@ import os
 import pytest
 
 from aliasing.tools.cli import main
+from aliasing.tools.comparing import evidence
+from aliasing.tools.comparing.index import Recording
 from scripts import engines
 from tests.support.engine import DATA, EAGER, PROGRAMS
 
 OLD = DATA / "replays"
 #: What each program returned on the old engine.
 RETURNED = OLD / "returned.json"
-RECORDED = ("samples", "adapter", "grpo", "trl", "bfloat16")
+RECORDED = ("samples", "adapter", "grpo", "trl", "bfloat16", "families")
 ENTRANCES = ("samples", "scheduled_ahead", "preempted", "streamed")
-FAULTS = ("one_more", "lost_bias", "lost_adapter", "grpo_without_updates", "halved_base")
+FAULTS = ("one_more", "lost_bias", "lost_adapter", "empty_adapter", "grpo_without_updates", "halved_base")
 
 later = pytest.mark.engine("new", "newest")
 
@@ -38,7 +40,8 @@ def on_the_old_engine(case):
 
 @pytest.fixture(scope="session")
 def run(engine, tmp_path_factory):
-    return Run(engine, tmp_path_factory.mktemp("run"), (*ENTRANCES, *FAULTS, "adapter", "grpo", "bfloat16"))
+    cases = *ENTRANCES, *FAULTS, "adapter", "grpo", "bfloat16", "format_1", "format_2"
+    return Run(engine, tmp_path_factory.mktemp("run"), cases)
 
 
 @pytest.fixture
@@ -80,18 +83,36 @@ def test_a_correct_upgrade_in_bfloat16_agrees(engine, run, compare, case):
 
 @later
 @pytest.mark.parametrize(
-    ("old", "new", "layer", "number", "update"),
+    ("old", "new", "layer", "number", "update", "part"),
     [
-        ("samples", "lost_bias", "output", 8, 0),
-        ("adapter", "lost_adapter", "numbers", 9, 0),
-        ("grpo", "grpo_without_updates", "numbers", 5, 1),
-        ("bfloat16", "halved_base", "numbers", 1, 0),
+        ("samples", "lost_bias", "output", 8, 0, "Left to itself"),
+        ("adapter", "lost_adapter", "numbers", 9, 0, "the norm of the adapter"),
+        ("adapter", "empty_adapter", "numbers", 9, 0, "the norm of the adapter"),
+        ("grpo", "grpo_without_updates", "numbers", 5, 1, "did not arrive"),
+        ("bfloat16", "halved_base", "configuration", 1, 0, "rotary frequencies"),
     ],
 )
-def test_a_fault_is_found_where_it_begins(engine, run, compare, old, new, layer, number, update):
+def test_a_fault_is_found_where_it_begins(engine, run, compare, old, new, layer, number, update, part):
     result = compare(old, run, new)
     assert result["first_layer"] == layer and not result["reasons"], result
-    assert result["first_place"] == {"request": number, "update": update}
+    assert result["first_place"] == {"request": number, "update": update} and part in str(result["findings"])
+
+
+@later
+def test_earlier_formats_are_replayed(engine, run, compare):
+    first = DATA / "recordings" / "sampled"
+    assert run.returned["format_1"] == json.loads(first.read_text().splitlines()[-1])["tokens"]
+    assert "lacks log-probabilities" in str(compare(first, run, "format_1")["reasons"])
+    result = compare("format_2", run, "format_2")
+    assert result["agree"] and result["sampled"] == 7, result
+
+
+@later
+def test_each_release_builds_the_same_rotary_tables(engine, tmp_path):
+    Run(engine, tmp_path, ["families"])
+    with open(OLD / "families", "rb") as first, open(tmp_path / "families", "rb") as second:
+        old, new = Recording("old", first), Recording("new", second)
+    assert len(old.rotary) == 3 and evidence.is_complete(old, new), (old.rotary, new.rotary)
 
 
 @later

@@ -145,9 +145,10 @@ def test_a_difference_stands_although_the_program_died(compare):
     assert compare(status=1, requests=[request(tokens=(9,))])["verdict"] == "differ"
 
 
-def training(moved=lambda step, place: 0, updates=(1, 2), replays=False, truncate=False):
+def training(moved=lambda step, place: 0, updates=(1, 2), replays=False, truncate=False, rotary=([1, 1e-4],)):
     """Three steps of 20 samples for one prompt, in bfloat16."""
     entries = [{"kind": "kernels", "truncate": truncate}, {"kind": "weights", "worker": "w", "changed": 0}]
+    entries += [{"kind": "model", "rotary": rotary}] * (rotary is not None)
     for step in range(3):
         entries += [{"kind": "weights", "worker": "w", "changed": 1000}] * (step in updates)
         for arrival in range(20 * step, 20 * step + 20):
@@ -157,11 +158,20 @@ def training(moved=lambda step, place: 0, updates=(1, 2), replays=False, truncat
     return {"requests": entries, "params": HOT, "config": BFLOAT16}
 
 
+TRUNCATING = {"moved": lambda step, place: 0.15 * (-1) ** place, "truncate": True}
+
+
 @pytest.mark.parametrize(
     ("new", "verdict", "update", "part"),
     [
         ({"moved": lambda step, place: 0.06 * (-1) ** place}, "agree", None, ""),
-        ({"moved": lambda step, place: 0.15 * (-1) ** place, "truncate": True}, "agree", None, ""),
+        (TRUNCATING, "agree", None, ""),
+        ({**TRUNCATING, "rotary": [[1, 1.01e-4]]}, "agree", None, ""),
+        ({**TRUNCATING, "rotary": None}, "cannot tell", None, ""),
+        ({**TRUNCATING, "rotary": [[1, 1e-4], [1, 0.1]]}, "cannot tell", None, ""),
+        ({"truncate": True, "rotary": None}, "agree", None, ""),
+        ({"rotary": [[1, 1e-4], [1, 0.1]]}, "agree", None, ""),
+        ({"rotary": [[1, 2e-4]]}, "differ", 0, "the lowest 0.0001 -> 2, the lowest 0.0002"),
         ({"moved": lambda step, place: 0.087 * (-1) ** place}, "cannot tell", None, ""),
         ({"moved": lambda step, place: 0.15 * (-1) ** place}, "differ", 0, "differ by 0.15"),
         ({"moved": lambda step, place: 0.15 * (-1) ** place * (step == 2)}, "differ", 2, "differ by 0.15"),
@@ -173,6 +183,43 @@ def test_a_replay_is_judged_by_size_and_drift_between_updates(compare, new, verd
     result = compare(training(), **training(replays=True, **new))
     assert result["verdict"] == verdict and part in str(result["findings"]) and result["logprobs"]["tokens"] == 600
     assert result["first_place"] == (None if update is None else {"request": 20 * update + 1, "update": update})
+
+
+def test_a_server_that_was_stopped_at_the_end_does_not_hide_a_lost_update(compare):
+    result = compare({**training(), "status": -15}, **training(replays=True, updates=()), status=-15)
+    assert result["first_place"] == {"request": 21, "update": 1}
+
+
+def test_requests_without_an_adapter_do_not_thin_out_those_with_one(compare):
+    old, new = training(), training(lambda step, place: 0.1 * (-1) ** place * (step == 2), replays=True)
+    for entry in old["requests"][-20:] + new["requests"][-20:]:
+        entry["lora"] = "name"
+    assert compare(old, **new)["verdict"] == "cannot tell"
+
+
+def adapted(*sizes, ranks=1):
+    """One adapter and one request id throughout. None is a request that came to the worker without the adapter."""
+    entries = [{"kind": "model", "rotary": []}]
+    for size in sizes:
+        entries += [{"kind": "adapters", "sizes": {"key": size}}] * (size is not None)
+        entries.append(request(lora="name", adapter="key", arrival=len([each for each in entries if "lora" in each])))
+    return {"requests": entries, "config": {"parallel": {"tensor_parallel_size": ranks}}}
+
+
+@pytest.mark.parametrize(
+    ("new", "first"),
+    [
+        (adapted(0.0, 1.01, 2.0), None),
+        (adapted(0.0, 0.7, 1.4, ranks=2), None),
+        (adapted(0.0, 1.0, 1.0), 3),
+        (adapted(0.0, 0.0, 0.0, ranks=2), 2),
+        (adapted(None, None, None), 2),
+    ],
+    ids=["same", "split", "stale", "empty", "dropped"],
+)
+def test_a_lost_adapter_is_found_although_the_numbers_agree(compare, new, first):
+    result = compare(adapted(0.0, 1.0, 2.0), **new)
+    assert result["agree"] == (not first) and result["first_place"] == (first and {"request": first, "update": 0})
 
 
 def test_a_request_is_paired_with_its_replay_and_a_free_one_is_counted(compare):
@@ -215,7 +262,7 @@ def test_embeddings(compare, value, agree):
     ("change", "cause"),
     [
         (lambda text: b"", "is empty"),
-        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "format 3"),
+        (lambda text: text.replace(b'"version": 3', b'"version": 4'), "format 4"),
         (lambda text: text.replace(b'"kind":"parameters"', b"garbage"), "damaged at line 3"),
         (lambda text: text.replace(b'"finish"', b'"Finnish"'), "damaged"),
         (lambda text: b"\xff\x00" * 9999, "not a recording"),

@@ -6,12 +6,17 @@ import bisect
 import functools
 from collections.abc import Iterator
 
-from aliasing.tools.comparing import outputs, rounding, settings
+from aliasing.tools.comparing import evidence, outputs, rounding, settings
 from aliasing.tools.comparing.index import Indexed, Recording, most
 from aliasing.tools.comparing.pairing import pair
 from aliasing.tools.comparing.results import NEAR_TIE, NOT_SHOWN, Comparison, Finding, Place
-from aliasing.tools.comparing.rounding import Rounding, Tally
+from aliasing.tools.comparing.rounding import BFLOAT16, TRUNCATED_BFLOAT16, Rounding, Tally
 from aliasing.tools.recording.file import Entry
+
+_HIDDEN = (
+    "kernels that truncate bfloat16 may explain the differences, but so may another rotary base, adapter or update, "
+    "and the files do not both show those; record both runs again on the V1 engine, or in float32"
+)
 
 
 class _Stretches:
@@ -21,10 +26,10 @@ class _Stretches:
         self._found: dict[tuple[int | None, bool, Rounding], tuple[Place, Tally]] = {}
 
     def add(self, place: Place, has_adapter: bool, allowed: Rounding, numbers: Tally) -> None:
-        for key in ((place.update, has_adapter, allowed), (None, False, allowed)):
-            self._found.setdefault(key, (place, Tally()))[1].add(numbers)
+        for update in (place.update, None):
+            self._found.setdefault((update, has_adapter, allowed), (place, Tally()))[1].add(numbers)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, has_evidence: bool) -> Iterator[Finding]:
         """The first stretch that rounding does not explain, or else the run as a whole."""
         for (update, has_adapter, allowed), (place, numbers) in sorted(
             self._found.items(), key=lambda each: (each[0][0] is None, each[1][0])
@@ -36,6 +41,8 @@ class _Stretches:
                 return
             if update is None and numbers.is_suspect(allowed):
                 yield Finding(NOT_SHOWN, "the log-probabilities differ by more than is usual; record more requests")
+            elif allowed == TRUNCATED_BFLOAT16 and not has_evidence and numbers.is_suspect(BFLOAT16):
+                yield Finding(NOT_SHOWN, _HIDDEN)
 
 
 def compare(old: Recording, new: Recording) -> Comparison:
@@ -55,9 +62,11 @@ def compare(old: Recording, new: Recording) -> Comparison:
         return [Finding("parameters", "; ".join(map(str, differences)), " ".join(causes))] * bool(differences)
 
     found.pairs.sort()
-    if behind := _first_behind(old, new, found.pairs):
+    if behind := evidence.first_behind(old, new, found.pairs):
         what = f"the new engine's weights changed at {most(new.updates)} of the old one's {result.updates} updates"
         result.add(Finding("numbers", what, "A weight update did not arrive.", place_of(behind)))
+    for finding in evidence.of_rotary(old, new, place_of(found.pairs[0][0])) if found.pairs else ():
+        result.add(finding)
     for first, second in found.pairs:
         before, after, place = _answer(old, first), _answer(new, second), place_of(first)
         a, b, engines = before.request, after.request, (before.engine, after.engine)
@@ -68,12 +77,13 @@ def compare(old: Recording, new: Recording) -> Comparison:
         findings = [*_prompts(a, b, engines), *of_parameters(a["parameters"], b["parameters"], *ids)][:1]
         if not findings:
             allowed, numbers = max(map(_rounding, (old, new), engines)), outputs.tally(before, after)
-            findings += outputs.findings(before, after, numbers, allowed, result.pairs)
+            findings += evidence.of_adapters(first, second, engines)
+            findings = findings or list(outputs.findings(before, after, numbers, allowed, result.pairs))
             stretches.add(place, a.get("lora") is not None, allowed, numbers)
             result.numbers.add(numbers)
         for finding in findings:
             result.add(finding._replace(place=place))
-    for finding in stretches.findings():
+    for finding in stretches.findings(evidence.is_complete(old, new)):
         is_earlier = result.first_place and finding.place and finding.place < result.first_place
         if is_earlier or not result.counts["numbers"]:  # Otherwise a request has already shown it.
             result.add(finding, int(finding.layer != NOT_SHOWN))
@@ -87,7 +97,7 @@ def compare(old: Recording, new: Recording) -> Comparison:
             result.add(Finding(NOT_SHOWN, reason), 0)
     for reason in _gaps(old, new, result):
         result.add(Finding(NOT_SHOWN, reason), 0)
-    if any(_rounding(own, each) == rounding.TRUNCATED_BFLOAT16 for own in (old, new) for each in own.engines.values()):
+    if any(_rounding(own, each) == TRUNCATED_BFLOAT16 for own in (old, new) for each in own.engines.values()):
         result.notes.insert(
             0, "a run's kernels may truncate bfloat16, which can hide a small fault; float32 shows more"
         )
@@ -105,13 +115,6 @@ def _answer(recording: Recording, indexed: Indexed) -> outputs.Answer:
 
 def _rounding(recording: Recording, engine: Entry) -> Rounding:
     return rounding.of_dtype(engine["config"]["model"].get("dtype"), recording.may_truncate)
-
-
-def _first_behind(old: Recording, new: Recording, pairs: list[tuple[Indexed, Indexed]]) -> Indexed | None:
-    """The first request that missed a weight update. A few small steps can move the numbers less than rounding does."""
-    if new.updates and most(new.updates) < most(old.sure_updates) and not new.is_partial:
-        return next((first for first, second in pairs if second.updates < first.updates), None)
-    return None
 
 
 def _gaps(old: Recording, new: Recording, result: Comparison) -> Iterator[str]:

@@ -24,6 +24,8 @@ class Indexed(NamedTuple):
     updates: int
     #: For pairing, from the most telling to the least. The first is shared by a request and its replays.
     keys: tuple[int, ...]
+    #: The size of the adapter that a worker applied to it, if it asked for one and the workers note that.
+    adapter: float | None
 
 
 class Recording:
@@ -40,6 +42,10 @@ class Recording:
         #: For each worker that watched its weights: the updates that it saw, and those that were beyond doubt.
         self.updates: Counter[str] = Counter()
         self.sure_updates: Counter[str] = Counter()
+        #: Whether its workers noted their rotary tables and adapters. Those of formats 1 and 2 and of V0 do not.
+        self.notes_its_model = False
+        self.rotary: set[tuple[float, ...]] = set()
+        self._adapters: dict[str, float] = {}
         self._truncate: set[bool] = set()
         self._parameters: dict[str, tuple[int, int]] = {}
         self.parameters = functools.lru_cache(1024)(lambda name: self.at(self._parameters[name][0])["values"])
@@ -57,6 +63,11 @@ class Recording:
             self.sure_updates[entry["worker"]] += bool(self.requests) and entry["changed"] >= _SURELY_SEEN
         elif entry["kind"] == "kernels":
             self._truncate.add(entry["truncate"])
+        elif entry["kind"] == "model":
+            self.notes_its_model = True
+            self.rotary.update(map(tuple, entry["rotary"]))
+        elif entry["kind"] == "adapters":
+            self._adapters.update(entry["sizes"])
         elif entry["kind"] == "choice":
             request = entry["engine"], entry["arrival"]
             self.choices[request] = max(self.choices.get(request, entry), entry, key=lambda each: each["lead"])
@@ -64,7 +75,8 @@ class Recording:
             keys = likeness.keys(entry, self._parameters[entry["parameters"]][1], self.engines[entry["engine"]])
             origin = hash((*entry.get("replays", (entry["engine"], entry["arrival"])), keys[-1]))
             self.free += self.is_replay and "replays" not in entry
-            self.requests.append(Indexed(entry["arrival"], offset, most(self.updates), (origin, *keys)))
+            adapter = self._adapters.get(entry["adapter"], 0) if self.notes_its_model and "adapter" in entry else None
+            self.requests.append(Indexed(entry["arrival"], offset, most(self.updates), (origin, *keys), adapter))
 
     @property
     def may_truncate(self) -> bool:

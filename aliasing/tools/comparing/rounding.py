@@ -32,11 +32,11 @@ class Rounding(NamedTuple):
 
 
 _BY_DTYPE = {"float32": Rounding(0.002, 0.002), "float16": Rounding(0.02, 0.01)}
-_BFLOAT16, TRUNCATED_BFLOAT16 = Rounding(0.08, 0.05), Rounding(0.2, 0.05)
+BFLOAT16, TRUNCATED_BFLOAT16 = Rounding(0.08, 0.05), Rounding(0.23, 0.05)
 
 
 def of_dtype(dtype: str | None, may_truncate: bool) -> Rounding:
-    return _BY_DTYPE.get(dtype or "", TRUNCATED_BFLOAT16 if may_truncate else _BFLOAT16)
+    return _BY_DTYPE.get(dtype or "", TRUNCATED_BFLOAT16 if may_truncate else BFLOAT16)
 
 
 @dataclass

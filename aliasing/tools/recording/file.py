@@ -15,7 +15,7 @@ from aliasing import environment
 
 Entry = dict[str, Any]
 
-NAME, VERSION = "aliasing recording", 2
+NAME, VERSION = "aliasing recording", 3
 
 #: The first line has a fixed length, so that it can be rewritten in place, also on a full disk.
 _HEADER_BYTES = 224

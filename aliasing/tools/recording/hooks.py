@@ -8,7 +8,7 @@ from types import ModuleType
 from aliasing.patching.edits import Edits, NotNeeded
 from aliasing.patching.tracker import Patch
 from aliasing.patching.wrappers import Function, wrap
-from aliasing.tools.recording import file, forcing, media, notes, v0_engine, v1_engine, weights
+from aliasing.tools.recording import evidence, file, forcing, media, notes, scoring, v0_engine, v1_engine
 
 _Hooks = dict[str, dict[str, Function]]
 
@@ -23,9 +23,13 @@ _RECORDING: _Hooks = {
     "vllm.v1.engine.async_llm:AsyncLLM": {"__init__": notes.start_engine},
     "vllm.v1.engine.output_processor:OutputProcessor": {"add_request": v1_engine.admit},
     "vllm.v1.engine.output_processor:RequestState": {"make_request_output": v1_engine.end},
-    "vllm.v1.worker.gpu_model_runner:GPUModelRunner": {"execute_model": weights.before_step},
-    "vllm.v1.worker.gpu.model_runner:GPUModelRunner": {"execute_model": weights.before_step},
-    "vllm.v1.worker.cpu.standalone_model_runner:StandaloneCPUModelRunner": {"execute_model": weights.before_step},
+    "vllm.v1.worker.gpu_model_runner:GPUModelRunner": {
+        "execute_model": evidence.around_step,
+        "_update_states": scoring.after_scheduling,
+    },
+    "vllm.v1.sample.sampler:Sampler": {"forward": scoring.sample},
+    "vllm.v1.worker.gpu.model_runner:GPUModelRunner": {"execute_model": evidence.around_step},
+    "vllm.v1.worker.cpu.standalone_model_runner:StandaloneCPUModelRunner": {"execute_model": evidence.around_step},
     "vllm.multimodal.hasher:MultiModalHasher": {"hash_kwargs": media.note_hash},
     "vllm.engine.llm_engine:LLMEngine": {
         "__init__": notes.start_engine,

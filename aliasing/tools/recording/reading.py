@@ -16,6 +16,8 @@ _SHAPES: dict[str, dict[str, type]] = {
     "parameters": {"id": str, "values": dict},
     "request": {"engine": str, "parameters": str, "prompt": list, "prompt_text": str, "arrival": int},
     "kernels": {"truncate": bool},
+    "model": {"rotary": list},
+    "adapters": {"sizes": dict},
     "weights": {"worker": str, "changed": int},
     "choice": {"engine": str, "arrival": int, "place": int, "token": int, "lead": float},
 }

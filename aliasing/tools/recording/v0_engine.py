@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from aliasing.patching.wrappers import Function
-from aliasing.tools.recording import describe, file, kernels
+from aliasing.tools.recording import describe, evidence, file
 from aliasing.tools.recording.notes import ATTRIBUTE, RIVALS, RequestNotes, by_name, check_samples
 
 
@@ -33,7 +33,7 @@ def sample(wrapped: Function, sampler: Any, logits: Any, sampling_metadata: Any)
     """This engine's own log-probabilities come after temperature and penalties, so the model's are taken here."""
     if not file.current().is_open:
         return wrapped(sampler, logits, sampling_metadata)
-    kernels.note(logits.device.type)
+    evidence.note_kernels(logits.device.type)
     logprobs = logits.float().log_softmax(-1)
     result = wrapped(sampler, logits, sampling_metadata)
     chosen = [

@@ -6,7 +6,7 @@ import copy
 from typing import Any
 
 from aliasing.patching.wrappers import Function
-from aliasing.tools.recording import describe, file, forcing, media
+from aliasing.tools.recording import describe, evidence, file, forcing, media, scoring
 from aliasing.tools.recording.notes import ATTRIBUTE, RIVALS, EngineNotes, RequestNotes, by_name, check_samples
 
 
@@ -29,6 +29,8 @@ def admit(wrapped: Function, *args: Any, **kwargs: Any) -> Any:
         params = request.pooling_params if asked is None else asked
         notes = RequestNotes(engine, prompt, params, request.lora_request, media.of_request(request))
         setattr(state, ATTRIBUTE, notes)
+        if request.lora_request:
+            notes.entry["adapter"] = evidence.adapter_key(request.request_id, request.lora_request)
         used = copy.copy(used)  # The samples of one request share theirs.
         if used is not None:
             _listen(state, notes, used)
@@ -49,6 +51,8 @@ def _listen(state: Any, notes: RequestNotes, params: Any) -> None:
     state.logprobs_processor = _Listener(state.logprobs_processor, notes, is_asked, 0 if names_tokens else rivals)
     if not names_tokens and (params.logprobs is None or 0 <= params.logprobs < rivals):
         params.logprobs = rivals
+    if not is_asked and params.prompt_logprobs is None:
+        params.extra_args = {**(params.extra_args or {}), scoring.UNASKED: b""}
 
 
 class _Listener:
@@ -60,18 +64,24 @@ class _Listener:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._own, name)
 
-    def update_from_output(self, output: Any) -> None:
+    def update_from_output(self, output: Any, *of_the_step: Any) -> None:
+        """From 0.36.0 the log-probabilities of a whole step come beside the output, with its place among them."""
         notes, width = self._notes, self._rivals + 1
-        if output.new_logprobs is not None:
-            for ids, values in zip(*output.new_logprobs[:2], strict=True):  # The chosen token comes first.
+        if of_the_step:
+            packed, place = of_the_step
+            rows = packed and packed.slice_request(place)
+        else:
+            rows = output.new_logprobs
+        if rows is not None:  # The chosen token comes first in each. A stop string may have cut the tokens short.
+            for _, ids, values in zip(output.new_token_ids, rows[0], rows[1], strict=False):
                 notes.logprobs.append(float(values[0]))
                 if self._rivals:
                     notes.top.append((list(map(int, ids[:width])), list(map(float, values[:width]))))
-            if not self._is_asked:
+            if not self._is_asked and not of_the_step:  # The later releases pass over those that were not asked for.
                 output.new_logprobs = None
         if output.new_prompt_logprobs_tensors is not None:  # The first token of a prompt has none.
             notes.prompt_logprobs = [0.0, *map(describe.number, output.new_prompt_logprobs_tensors[1][:, 0].tolist())]
-        self._own.update_from_output(output)
+        self._own.update_from_output(output, *of_the_step)
 
 
 def end(wrapped: Function, *args: Any, **kwargs: Any) -> Any:

@@ -6,8 +6,7 @@ import time
 import uuid
 from typing import Any
 
-from aliasing.patching.wrappers import Function
-from aliasing.tools.recording import file, kernels
+from aliasing.tools.recording import file
 
 #: A grid of about this many rows and columns is read, from each of this many matrices.
 _GRID, _MATRICES = 64, 16
@@ -15,7 +14,7 @@ _GRID, _MATRICES = 64, 16
 _BUSY_SECONDS = 1.0
 
 
-class _Watch:
+class Watch:
     def __init__(self, model: Any) -> None:
         places = [
             (module, name)
@@ -49,14 +48,3 @@ def _is_plain_matrix(weight: Any) -> bool:
     data = weight.data
     is_dense = type(data).__name__ == "Tensor" and str(data.layout) == "torch.strided" and not data.is_meta
     return is_dense and data.dim() == 2 and data.is_floating_point() and data.element_size() > 1
-
-
-def before_step(wrapped: Function, runner: Any, scheduler_output: Any, *args: Any, **kwargs: Any) -> Any:
-    new = scheduler_output.scheduled_new_reqs
-    if new and file.current().is_open:
-        if hasattr(runner, "_aliasing_watch"):
-            runner._aliasing_watch.look(was_idle=len(new) == len(scheduler_output.num_scheduled_tokens))
-        else:
-            runner._aliasing_watch = _Watch(runner.model)
-            kernels.note(runner.device.type)
-    return wrapped(runner, scheduler_output, *args, **kwargs)

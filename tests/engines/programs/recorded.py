@@ -14,6 +14,8 @@ from recordings import cases, recorded
 from serving import server
 from vllm import LLM, AsyncEngineArgs, AsyncLLMEngine, SamplingParams
 
+from aliasing.tools.recording import scoring
+
 QUESTIONS = ["The capital of France?", "Name three colours.", "What is 2 + 2?"]
 CHATS = [[{"role": "user", "content": each}] for each in QUESTIONS]
 KEY = "secret-0123456789"
@@ -137,6 +139,34 @@ def keys():
     overrides = {"endpoint": link, "note": KEY, "service": {"headers": [KEY]}}
     params = {**GREEDY, "extra_args": {"callback": link, "user": KEY}, "stop": [KEY]}
     return tiny(params, {"source": link}, hf_overrides=overrides, served_model_name=KEY)
+
+
+@recorded
+def ranks():
+    """Those that the program asks for, before and after a request for which only the recording has asked."""
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+    llm = LLM(checkpoints.write("llama", Path(tempfile.mkdtemp(), "tiny")), tokenizer=SMOL, **SMALL)
+    first, _, second, third = (
+        llm.generate({"prompt_token_ids": PROMPT}, SamplingParams(**GREEDY, **asked))[0]
+        for asked in ({"logprobs": 0}, {}, {"prompt_logprobs": 0}, {"logprobs": 0})
+    )
+    places = *first.outputs[0].logprobs, *second.prompt_logprobs[1:], *third.outputs[0].logprobs
+    return min(each.rank for place in places for each in place.values())
+
+
+@recorded
+def best_tokens():
+    """For vocabularies of several sizes, whether the recording finds what vLLM's sampler does."""
+    import torch
+    from vllm.v1.sample.sampler import Sampler
+
+    def is_same(width, count):
+        scores = torch.stack([torch.randperm(width) for _ in range(7)] + [torch.arange(width)]).float()
+        sampled = torch.randint(width, (8,))
+        own = Sampler.gather_logprobs(Sampler.compute_logprobs(scores), count, sampled)
+        return all(map(torch.equal, scoring._unranked(scores, count, sampled[:, None])[:2], own[:2]))
+
+    return [is_same(width, count) for width in (5, 128, 129, 300, 50257) for count in (0, 2)]
 
 
 @recorded

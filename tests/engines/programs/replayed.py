@@ -1,6 +1,7 @@
 """Programs that sample, to be recorded on the old engine and replayed on a new one, as they are or with a fault."""
 
 import asyncio
+import functools
 import json
 import os
 import sys
@@ -163,10 +164,33 @@ def speculating():
         return str(error)
 
 
-def with_adapter(llm):
+@recorded(replays="../recordings/sampled")
+def format_1():
+    (output,) = tiny().generate({"prompt_token_ids": PROMPT}, SamplingParams(temperature=1.0, max_tokens=10))
+    return list(output.outputs[0].token_ids)
+
+
+@recorded
+def format_2():
+    return ask(tiny())
+
+
+@recorded
+def families():
+    """Their rotary tables are scaled, partial, plain, or none."""
+
+    def answer(name):
+        path = in_fork(lambda: checkpoints.write(name, Path(tempfile.mkdtemp(), name)))
+        llm = LLM(path, tokenizer=SMOL, **{**SMALL, "dtype": "bfloat16"})
+        return len(llm.generate({"prompt_token_ids": [*PROMPT, *name.encode()]}, SamplingParams(max_tokens=8)))
+
+    return [in_fork(functools.partial(answer, name)) for name in ("qwen2", "phi", "qwen3_moe", "opt")]
+
+
+def with_adapter(llm, scale=0.1):
     path, name = Path(tempfile.mkdtemp()), "base_model.model.model.layers.0.self_attn.o_proj.lora_{}.weight"
     shapes = {"A": (8, checkpoints.HIDDEN), "B": (checkpoints.HIDDEN, 8)}
-    weights = {name.format(part): checkpoints.noise(part, shape, 0.1) for part, shape in shapes.items()}
+    weights = {name.format(part): checkpoints.noise(part, shape, scale) for part, shape in shapes.items()}
     save_file(weights, path / "adapter_model.safetensors")
     (path / "adapter_config.json").write_text(json.dumps({"r": 8, "lora_alpha": 8, "target_modules": ["o_proj"]}))
     return ask(llm) + ask(llm, lora_request=LoRARequest(path.name, 1, str(path)))
@@ -183,6 +207,11 @@ def adapter():
 @recorded(replays="adapter")
 def lost_adapter():
     return with_adapter(losing(tiny(**ADAPTABLE), lambda request: setattr(request, "lora_request", None)))
+
+
+@recorded(replays="adapter")
+def empty_adapter():
+    return with_adapter(tiny(**ADAPTABLE), scale=0)
 
 
 def train(updates):
