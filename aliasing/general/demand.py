@@ -7,7 +7,7 @@ each token, where no client has any use for it.
 import re
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -40,7 +40,7 @@ class Demand:
         self._assigned: set[str] = set()
         #: For each class, those of them that are members which have changed.
         self._patchable: dict[type, set[str]] = {}
-        self._patched, self._replaced = Patched(self._context), Replaced(self._context)
+        self._patched, self._replaced = Patched(self._context), Replaced(self._context, self._check_before_work)
         #: Whether a client cannot be read, as in a notebook, and so may use anything.
         self._is_open = False
         self._releases: set[str] = set()
@@ -109,6 +109,10 @@ class Demand:
         may_be_assigned = news is None and (self._is_open or not self._assigned.isdisjoint(vars(module)))
         if may_be_assigned and module.__name__ != "vllm.envs":  # vLLM reads that at every step.
             assignments.watch(module)
+        self._patched.add_moments(self._modules)
+
+    def _check_before_work(self, check: Callable[[], None]) -> None:
+        self._patched.checks.append(check)
         self._patched.add_moments(self._modules)
 
     def _mentioned(self, module: str, news: set[str] | None) -> Iterator[Changed]:

@@ -5,7 +5,7 @@ object, when an engine is configured, and when a request reaches the engine or a
 """
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -46,6 +46,8 @@ class Patched:
         self._originals: dict[tuple[type, str], Any] = {}
         self._bridges: dict[tuple[type, str], _Bridge] = {}
         self._refusals: dict[tuple[type, str], str] = {}
+        #: Each is made at every moment, until it has passed.
+        self.checks: list[Callable[[], None]] = []
         self._count, self._resume_at = 0, 0.0
         self._built: set[type] = set()
         self._hooked: set[tuple[type, str]] = set()
@@ -61,7 +63,7 @@ class Patched:
 
     def add_moments(self, loaded: Mapping[str, ModuleType]) -> None:
         """Once there is something to compare."""
-        for place, method in self._moments if self._seen else ():
+        for place, method in self._moments if self._seen or self.checks else ():
             cls = vars(loaded[place.module]).get(place.name) if place.module in loaded else None
             if isinstance(cls, type) and self._is_new(cls, method):
                 wrap(cls, method, self._before_work, self._context.edits)
@@ -101,6 +103,9 @@ class Patched:
         intercept(cls, "__setattr__", around, self._context.edits)
 
     def _before_work(self, wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        while self.checks:
+            self.checks[0]()
+            del self.checks[:1]
         step = args[1] if len(args) > 1 else kwargs.get("scheduler_output")
         if getattr(step, "scheduled_new_reqs", True) and (start := time.monotonic()) >= self._resume_at:
             self._compare(list(self._seen))

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from aliasing.catalog.periods import DEFINED_KINDS, Place
 from aliasing.catalog.predecessors import period_in
 from aliasing.general import fitting, overrides
 from aliasing.general.context import Context, place_of
+from aliasing.libraries import ON_DEMAND
 from aliasing.libraries.vllm.stand_ins import writes
 from aliasing.patching.members import Member, hasattr_static
 from aliasing.runtime import callers, notices
@@ -23,8 +25,9 @@ class _Assignment(NamedTuple):
 
 
 class Replaced:
-    def __init__(self, context: Context) -> None:
-        self._context, self._resolver = context, context.resolver
+    def __init__(self, context: Context, before_work: Callable[[Callable[[], None]], None]) -> None:
+        """``before_work`` takes a check, to be made before the next engine or request."""
+        self._context, self._resolver, self._before_work = context, context.resolver, before_work
         self._made: dict[Place, _Assignment] = {}
         self._heirs = functools.cache(self._find_heirs)
 
@@ -48,7 +51,28 @@ class Replaced:
             for key, other in sys.modules.copy().items():
                 if key.partition(".")[0] == "vllm" and isinstance(other, ModuleType):
                     self._rebind(place, other, current)
+            if is_old and overrides.author_of(value) and self._resolver.resolve(place).status != "present":
+                self._before_work(functools.partial(self._refuse_if_unread, place, author))
         return value
+
+    def _refuse_if_unread(self, place: Place, author: Package) -> None:
+        """Not at the assignment: a client may put one patch in every module that it can think of."""
+        made, resolver = self._made[place], self._resolver
+        names = {place.name, getattr(made.original, "__name__", place.name)}
+        modules = {key: each for key, each in sys.modules.copy().items() if key.partition(".")[0] == "vllm"}
+        others = (vars(each) for each in modules.values() if each is not modules.get(place.module))
+        own = (vars(modules[place.module]).get(name) for name in names - {place.name} if place.module in modules)
+        held = (*own, *(namespace.get(name) for namespace in others for name in names))
+        to_come = (
+            Place(each, name) for each in self._heirs(place.module, made.release) - set(modules) for name in names
+        )
+        is_read = any(overrides.author_of(each) is author for each in held) or any(map(resolver.tree.has, to_come))
+        if not is_read and overrides.author_of(made.value) and (period := resolver.latest(place)):
+            raise TypeError(
+                f"{place} was last in release {period.last}, and the code that read it there no longer does. So vLLM "
+                f"never uses what {author.name} has assigned to it. To run without it, set "
+                f"ALIASING_EXCLUDE={ON_DEMAND}."
+            )
 
     def loaded(self, module: ModuleType) -> None:
         """It has imported the original from where that is defined."""

@@ -55,10 +55,14 @@ class Assignments:
         if current is MISSING:
             return False
         notices.legacy_use(f"{old}:{name}", str(home))
-        if not home.defined and name not in vars(self._lost.module) and not self._bindings(old, name, home, current):
+        value = _followed(old, name, current, value)
+        held = (each for space in self._heirs(old, home) for each in list(space.values()))
+        is_taken = callable(value) and any(each is value for each in held)  # The rule has passed it on.
+        if not (
+            home.defined or name in vars(self._lost.module) or is_taken or self._bindings(old, name, home, current)
+        ):
             message = f"assigning to {old}:{name} has no effect: no loaded successor of that module uses it"
             notices.legacy_use(f"{old}:{name} = …", message=message, always_warn=True)
-        value = _followed(old, name, current, value)
         displaced = self._displaced.setdefault(name, [])
         if displaced and value is displaced[-1]:
             displaced.pop()
@@ -107,10 +111,13 @@ class Assignments:
             namespace[binding] = value
 
     def _bindings(self, old: str, name: str, home: Home, current: Any) -> list[tuple[dict[str, Any], str]]:
-        """Where the old module's loaded successors, other than the name's home, hold ``current``."""
-        successors = {self._lost.module.__name__, *self._lost.rules.successors(old)} - {home.module}
-        namespaces = [vars(other) for each in successors if isinstance(other := sys.modules.get(each), ModuleType)]
+        namespaces = self._heirs(old, home)
         return [(space, key) for space in namespaces for key in {name, home.name} if space.get(key, MISSING) is current]
+
+    def _heirs(self, old: str, home: Home) -> list[dict[str, Any]]:
+        """The namespaces of the old module's loaded successors, other than the name's home."""
+        successors = {self._lost.module.__name__, *self._lost.rules.successors(old)} - {home.module}
+        return [vars(other) for each in successors if isinstance(other := sys.modules.get(each), ModuleType)]
 
 
 #: From a module's name, one of its names, what that holds and what is assigned, to what it is to hold.

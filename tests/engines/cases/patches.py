@@ -476,3 +476,48 @@ def a_write_to_each_stand_in_reaches_the_real_thing_or_raises():
             with raises(TypeError, f"{change.name} was last in release {change.last}"):
                 trainer.assign(module, place.name, trainer.mine)
     assert tried > 50, tried
+
+
+_ADDRESS = """
+        from vllm.engine.arg_utils import EngineArgs
+        from vllm.utils import network_utils
+        from vllm.v1.executor import uniproc_executor
+
+        def mine():
+            return "127.0.0.1"
+
+        def configure():
+            with raises(AttributeError, "NoneType"):  # It has got past the checks.
+                EngineArgs.create_engine_config(None)
+
+        uniproc_executor.get_ip = mine
+"""
+
+
+@legacy("official")
+def a_patch_of_an_import_that_its_module_no_longer_uses_is_refused():
+    run(
+        _ADDRESS
+        + """
+        with raises(TypeError, "uniproc_executor:get_ip was last in release", "never uses"):
+            configure()
+        network_utils.get_ip = mine
+        configure()
+        """,
+        "0.26.0",
+    )
+
+
+@legacy("official")
+def a_patch_of_an_import_follows_its_rename_with_no_warning():
+    run(
+        """
+        import warnings
+        from vllm.model_executor.models import qwen3_moe
+
+        with warnings.catch_warnings(action="error"):
+            qwen3_moe.FusedMoE = mine = lambda *args, **kwargs: None
+        assert qwen3_moe.FusedMoEFactory is mine
+        """,
+        "0.26.0",
+    )
