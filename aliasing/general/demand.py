@@ -16,7 +16,7 @@ from aliasing.catalog import changed
 from aliasing.catalog.changed import ALIASED, BASE, CALL, FIELD, IDLE, MEMBER, PROBED, RENAMED, Changed
 from aliasing.catalog.periods import Place
 from aliasing.catalog.resolver import Resolver
-from aliasing.general import calls, members, overrides
+from aliasing.general import calls, fitting, members, overrides
 from aliasing.general.context import context_of
 from aliasing.general.patched import Patched
 from aliasing.general.replaced import Replaced
@@ -162,7 +162,7 @@ class Demand:
 
     def _is_wanted(self, entry: Changed, is_of_class: bool) -> bool:
         """Whether a client may call it in a way that it no longer takes, or takes for something else."""
-        if entry.cls and entry.name.lstrip("_").startswith("forward"):  # It runs for each token, under the compiler.
+        if entry.cls and fitting.is_forward(entry.name):
             return False
         if any(entry.has_turned(self._resolver, each) or self._resolver.is_before(each) for each in self._releases):
             return True

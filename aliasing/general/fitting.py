@@ -18,11 +18,16 @@ _ANY = ...  # In place of a default: any value may be left out. It is pickled as
 
 def fitted(member: Any, original: Any, owner: Any, base: Any, name: str, context: Context) -> Any:
     """A wrapper of a client's method, or None if it needs none. ``base`` is the class in whose history it is."""
-    if name.lstrip("_").startswith("forward") or context.is_adapted(base, name):
+    if (is_forward(name) and not owner.__module__.startswith("vllm.")) or context.is_adapted(base, name):
         return None
     past = context.deriver.history.signatures(place_of(base), "" if name == "__init__" else name)
     offered = {each.name for each in context.declared(base, name) if each.form == "offered"}
     return _fitted_to(member, original, f"{owner.__name__}.{name}", past, offered)
+
+
+def is_forward(name: str) -> bool:
+    """It runs for each token, under the compiler. So only a patch that could not run at all is wrapped, to say why."""
+    return name.lstrip("_").startswith("forward")
 
 
 def fitted_function(function: Any, original: Any, context: Context) -> Any:
@@ -69,9 +74,14 @@ def _fitted_to(
     unfilled = {each: lost[each] for each in own.required if each in lost and each not in spelled.values()}
     was_required = {each for _, old in past for each in old.required}
     implied = {each: defaults[each] for each in own.required if each in defaults and each in was_required}
-    if not (lacked or unfilled or is_reordered or implied):
+    length = past[0][1].returns
+    reshaped = next((last for last, old in past if length and old.returns not in (0, length)), "")
+    is_earlier = lacked or unfilled or is_reordered or implied
+    cannot_run = unfilled or not lacked.keys() <= defaults.keys()
+    if not (cannot_run if is_forward(label.rpartition(".")[2]) else is_earlier or reshaped):
         return None
-    if not is_constructor or unfilled or not lacked.keys() <= defaults.keys():  # vLLM's own leave options out too.
+    is_like_vllms = is_constructor and not cannot_run  # They leave options out too.
+    if is_earlier and not is_like_vllms:
         notices.legacy_use(f"{label}(earlier parameters)", message=f"{label} has the parameters of an earlier release")
     needs = {
         each: f"{label} needs {each}, which vLLM last passed in release {last}." for each, last in unfilled.items()
@@ -80,9 +90,12 @@ def _fitted_to(
     kept = {each: defaults[each] for each in lacked if each in defaults} | dict.fromkeys(offered, _ANY)
     shape = int(kind is not staticmethod) + stable, now.positional[stable:], len(own.positional) > stable
     around = _around(shape, spelled, lacks, kept, needs)
-    wrapper = wrapper_of(
-        function, _filling(around, now.positional, kind is not staticmethod, implied) if implied else around
-    )
+    if implied:
+        around = _filling(around, now.positional, kind is not staticmethod, implied)
+    if reshaped and not inspect.iscoroutinefunction(function):
+        wanted = f"a tuple of {length}" if length > 1 else "one value"
+        around = _checking(around, length, f"{label} must give {wanted}. Its result changed after release {reshaped}.")
+    wrapper = wrapper_of(function, around)
     setattr(wrapper, _MARK, function)
     return kind(wrapper) if kind else wrapper
 
@@ -136,6 +149,19 @@ def _filling(around: Function, order: tuple[str, ...], bound: int, defaults: Map
         return around(wrapped, *args, **{name: defaults[name] for name in defaults if name not in given} | kwargs)
 
     return fill
+
+
+def _checking(around: Function, length: int, message: str) -> Function:
+    """vLLM would unpack a result of the old shape, or take its parts for others."""
+
+    def check(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        result = around(wrapped, *args, **kwargs)
+        fits = isinstance(result, tuple | list) and len(result) == length if length > 1 else type(result) is not tuple
+        if not fits and result is not None and _is_vllms_call():
+            raise TypeError(message)
+        return result
+
+    return check
 
 
 @callers.untraced

@@ -100,7 +100,8 @@ class CallHistory:
 
     def _make_recipe(self, release: str, count: int, keywords: tuple[str, ...]) -> tuple[Recipe | None, bool]:
         """Also whether it may be pickle's call, which rebuilds an object from all of today's fields, with no frame."""
-        old_calls = self.old_calls(release) if self.may_differ(release) else None
+        # A parameter that has gone from the end changes no call's meaning, but may have been given by position.
+        old_calls = self.old_calls(release) if self.may_differ(release) or (self.lost and count) else None
         recipe = old_calls.recipe(count, keywords) if old_calls else None
         is_reduced = not self._method and isinstance(self._owner, type) and _is_pickled_by_position(self._owner)
         return recipe, bool(recipe) and is_reduced and not keywords and count == len(self.parameters())

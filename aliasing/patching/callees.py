@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from aliasing.patching.members import is_record
 from aliasing.plan.arguments import default_of
 from aliasing.plan.calls import Plan, Planner
 from aliasing.plan.change import Arguments, Change
@@ -16,11 +18,18 @@ from aliasing.runtime import notices
 class Live:
     """A function, a method or a class, as the planner sees it."""
 
-    def __init__(self, target: Any, names: Iterable[str] = ()) -> None:
-        """``names`` are those that it is known to take, for a class that does not show them."""
-        self.names = frozenset({*accepted_keywords(target), *names})
-        self.default = functools.partial(default_of, target)
-        self._target = target
+    def __init__(self, target: Any) -> None:
+        self.names = frozenset(accepted_keywords(target))
+        # A client may yet replace a constructor by one with the old parameters, which calls this one.
+        is_plain = isinstance(target, type) and not is_record(target) and inspect.isfunction(target.__init__)  # type: ignore[misc]
+        self._target = target.__init__ if is_plain else target
+        self.default = functools.partial(default_of, self._target)
+
+    def taking(self, names: Iterable[str]) -> Live:
+        """With further parameters, which a class does not show."""
+        twin = copy.copy(self)
+        twin.names = self.names.union(names)
+        return twin
 
     @functools.cached_property
     def positional(self) -> tuple[str, ...]:

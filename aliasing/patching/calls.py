@@ -66,7 +66,8 @@ class Subject:
         self._declared = [each for each in declared if each.action != "note" and not each.by_hook]
         self._library = next((each.library for each in self._declared), VLLM)
         self._planners: dict[tuple[Audience, frozenset[str]], Planner] = {}
-        self.planner = Planner(Live(target), self._declared)
+        self._live = Live(target)
+        self.planner = Planner(self._live, self._declared)
         self.lost = frozenset(self.planner.lost) | (past.lost if past else frozenset())
         self._watched = self.lost.union(each.name for each in self.planner.values)
         self._stable = min((stable for _, stable in self.planner.orders), default=None)
@@ -89,7 +90,7 @@ class Subject:
                 if (each.form in _PASSED_ON or not is_passed_on)
                 and (each.form == "later" or not earliest or release_key(earliest) <= release_key(each.last))
             )
-            self._planners[audience, own] = Planner(Live(self._target, [*known, *own]), changes)
+            self._planners[audience, own] = Planner(self._live.taking([*known, *own]), changes)
         return self._planners[audience, own]
 
     def treatment(self, count: int, keywords: tuple[str, ...]) -> Treatment | None:

@@ -521,3 +521,78 @@ def a_patch_of_an_import_follows_its_rename_with_no_warning():
         """,
         "0.26.0",
     )
+
+
+@legacy(*NEWEST)
+def a_patch_of_a_constructor_can_call_it_with_a_lost_default():
+    run(
+        """
+        from vllm.config import VllmConfig, set_current_vllm_config
+        from vllm.model_executor.layers.linear import ColumnParallelLinear
+
+        stock = ColumnParallelLinear.__init__
+        def init(self, input_size, output_size, bias=True, gather_output=False, skip_bias_add=False, params_dtype=None,
+                 quant_config=None, output_sizes=None, prefix="", *, return_bias=True, disable_tp=False):
+            stock(self, input_size, 2 * output_size, bias, gather_output, skip_bias_add, params_dtype, quant_config,
+                  output_sizes, prefix, return_bias=return_bias, disable_tp=disable_tp)
+        ColumnParallelLinear.__init__ = init
+        with set_current_vllm_config(VllmConfig()), mock.patch("vllm.distributed.parallel_state._TP"):
+            layer = ColumnParallelLinear(2, 4, prefix="mine", disable_tp=True)
+        assert (layer.output_size, layer.prefix) == (8, "mine")
+        """,
+        "0.13.0",
+    )
+
+
+@legacy("new")
+def a_lost_last_parameter_that_is_given_by_position_is_named():
+    run(
+        """
+        from vllm.v1.worker.gpu_model_runner import GPUModelRunner
+
+        with raises(TypeError, "kernel_block_sizes", "was last in release"):
+            GPUModelRunner.may_reinitialize_input_batch(object.__new__(GPUModelRunner), None, [16])
+        """,
+        "0.13.0",
+    )
+
+
+@legacy(*NEWEST)
+def a_result_of_the_old_shape_is_refused():
+    run(
+        """
+        from vllm.v1.core.kv_cache_manager import KVCacheManager
+        from vllm.v1.core.sched.scheduler import Scheduler
+
+        class Mine(KVCacheManager):
+            def get_computed_blocks(self, request):
+                return "blocks", 0
+
+        manager = object.__new__(Mine)
+        assert manager.get_computed_blocks(None) == ("blocks", 0)
+        scheduler = types.SimpleNamespace(kv_cache_manager=manager, connector=None)
+        with raises(TypeError, "a tuple of 3", "changed after release 0.25.1"):
+            Scheduler._get_local_prefix_cache_hit(scheduler, None)
+        """,
+        "0.13.0",
+    )
+
+
+@legacy("new")
+def a_patch_of_a_forward_is_left_alone_unless_it_cannot_run():
+    run(
+        _LOGITS
+        + """
+        from vllm.engine.arg_utils import EngineArgs
+        from vllm.model_executor.layers.fused_moe.unquantized_fused_moe_method import UnquantizedFusedMoEMethod
+
+        LogitsProcessor.forward = mine = lambda self, lm_head, hidden_states, embedding_bias=None: 0
+        UnquantizedFusedMoEMethod.forward_cuda = lambda self, layer, x, router_logits: 0
+        with raises(AttributeError, "NoneType"):  # It has got past the checks.
+            EngineArgs.create_engine_config(None)
+        assert vars(LogitsProcessor)["forward"] is mine
+        with raises(TypeError, "does not take topk_", "came after release"):
+            object.__new__(UnquantizedFusedMoEMethod).forward_cuda(layer=0, x=0, topk_weights=0, topk_ids=0)
+        """,
+        "0.13.0",
+    )
