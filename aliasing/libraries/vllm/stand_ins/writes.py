@@ -48,7 +48,8 @@ def declaration_of(name: str) -> Change:
 def is_used_itself(change: Change) -> bool:
     """Whether what runs is the very class that is served, or an old subclass of it."""
     is_a_librarys = change.name in VLLMS_OWN or change.new.startswith("transformers:")
-    return is_a_librarys or any(f".{module}:" in change.stand_in for module in ("logits_processors", "weight_transfer"))
+    modules = "ipc", "logits_processors", "weight_transfer"
+    return is_a_librarys or any(f".{module}:" in change.stand_in for module in modules)
 
 
 def refusal(change: Change, member: str = "") -> str:
