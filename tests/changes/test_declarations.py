@@ -150,7 +150,8 @@ def test_it_names_the_last_release_that_had_the_old_form(change):
         ]
         assert after(change.last)[0] == has[0]
     else:
-        assert had[-1] == change.last
+        is_back = change.label == "FusedMoE(reduce_results=)"  # It is declared for the releases in between.
+        assert (had[had.index("0.25.0") - 1] if is_back else had[-1]) == change.last
 
 
 def test_a_note_names_a_release_after_which_the_signature_changed():

@@ -75,9 +75,10 @@ def test_written_for_against_installed(engine, sweep):
     assert "SILENT" not in verdicts.values(), details
 
 
-@pytest.mark.engine("new")
+@pytest.mark.engine("0.22.1", "new")
 def test_experts_are_summed_once_over_two_ranks(engine, sweep):
-    cases = [("0.10.2", "Qwen2 MoE"), ("0.10.2", "Qwen3 MoE"), ("0.10.2", "Llama 4"), ("0.13.0", "GLM-4 MoE")]
+    cases = [("0.10.2", "Qwen2 MoE"), ("0.10.2", "Qwen3 MoE"), ("0.13.0", "GLM-4 MoE")]
+    cases += [("0.10.2", "Llama 4")] * (engine.name == "new")
     verdicts, found = sweep(cases, {"tensor_parallel_size": 2}, TWO_RANKS)
     assert set(verdicts.values()) == {"same"}, (verdicts, found)
 

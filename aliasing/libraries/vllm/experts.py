@@ -1,18 +1,18 @@
 """``FusedMoE``, and what was built on it."""
 
 import functools
-import inspect
 import sys
 from typing import Any
 
 from aliasing.libraries import declare, fix
+from aliasing.libraries.vllm.parts.expert_sums import Sums, sums_to_undo
 from aliasing.patching import members
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found, NotNeeded
 from aliasing.patching.fixes import CALLERS, OLD_CALLERS, always
-from aliasing.patching.members import Field
+from aliasing.patching.members import Field, Member
 from aliasing.patching.wrappers import Function, wrap, wrapper_of
-from aliasing.runtime import notices
+from aliasing.runtime import callers, notices
 
 _MOE = "vllm.model_executor.layers.fused_moe"
 
@@ -25,14 +25,21 @@ mapping = experts.method("make_expert_params_mapping")
 mapping.add("model", "0.13.0", _why, by_hook=True, example=_example)
 _order = "ckpt_gate_proj_name ckpt_down_proj_name ckpt_up_proj_name num_experts"
 mapping.reorder("0.13.0", _order, when=lambda args, kwargs: isinstance(args[0], str), by_hook=True, example=_example)
+_example = "FusedMoE(num_experts=4, top_k=2, hidden_size=64, intermediate_size=32, reduce_results=False)"
+experts.translate(
+    "reduce_results", "0.19.1", "a sum that is undone, until 0.25 takes it again", by_hook=True, example=_example
+)
 declare(experts.path).stand_in("0.26.0", "a stand-in is one layer again, around vLLM's runner", "experts")
 _why = "a stand-in runs the shared experts beside a FusedMoE"
-declare(f"{_MOE}.shared_fused_moe:SharedFusedMoE").stand_in("0.19.1", _why, "fused_moe")
+declare(f"{_MOE}.shared_fused_moe:SharedFusedMoE").stand_in("0.19.1", _why, "shared_experts")
 
 #: The last release in which it was one layer, and a class.
 LAST_LAYER = "0.23.0"
+STAND_IN = "aliasing.libraries.vllm.stand_ins.fused_moe"
 #: Marks experts that a runner holds.
 HELD = "_aliasing_is_held"
+#: A call with one of these is not for the one layer.
+OF_THE_FACTORY = frozenset({"ckpt_names", "runner_cls", "routed_experts_cls", "shared_experts"})
 SUM_CHANGED = (
     "FusedMoE sums over the ranks by default since vLLM 0.20, so a model that also does so computes something else"
 )
@@ -56,6 +63,8 @@ def map_experts(found: Found, edits: Edits) -> None:
         raise NotNeeded(f"this vLLM's {name} takes no model")
 
     def around(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+        if (ours := sys.modules.get(STAND_IN)) and build_one_layer.is_asked_for():
+            return ours.FusedMoE.make_expert_params_mapping(*args, **kwargs)
         if "model" in kwargs or (args and not isinstance(args[0], str)) or not map_experts.is_asked_for():
             return wrapped(*args, **kwargs)
         notices.legacy_use(f"FusedMoE.{name}", f"fused_moe_{name}(model, …)")
@@ -124,11 +133,6 @@ def has_ranks() -> bool:
     return bool(distributed.get_tensor_model_parallel_world_size() > 1)
 
 
-def _sums_by_default(found: Found) -> bool:
-    switch = inspect.signature(found.value).parameters.get("reduce_results")
-    return found.name == "FusedMoE" and not (switch and not switch.default)
-
-
 @fix(
     "sum-over-the-ranks",
     experts.path,
@@ -136,19 +140,41 @@ def _sums_by_default(found: Found) -> bool:
     audience=OLD_CALLERS,
     patch="model_files",
     example="FusedMoE(num_experts, top_k, hidden_size, intermediate_size)",
-    needs=_sums_by_default,
+    needs=lambda found: isinstance(found.value, type) and "reduce_results" not in accepted_keywords(found.value),
     setup=True,
 )
 def leave_the_sum(found: Found, edits: Edits) -> None:
-    """By default the model summed the experts' outputs over the ranks. From 0.20 to 0.24 that cannot be had."""
-    has_switch = "reduce_results" in inspect.signature(found.value).parameters
+    """By default the model summed the experts' outputs over the ranks, and ``reduce_results`` had the layer do so."""
+    last = leave_the_sum.change.last
 
-    def build(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
-        if "reduce_results" not in kwargs and leave_the_sum.is_asked_for() and has_ranks():
-            if not has_switch:
-                raise NotImplementedError(f"{SUM_CHANGED}. This vLLM cannot leave the sum out: use 0.25 or later.")
-            kwargs["reduce_results"] = False
-        return wrapped(*args, **kwargs)
+    def init(wrapped: Function, layer: Any, /, *args: Any, **kwargs: Any) -> None:
+        is_told = "reduce_results" in kwargs and callers.direct().may_use(last)
+        if not is_told and not leave_the_sum.is_asked_for():
+            wrapped(layer, *args, **kwargs)
+            return
+        sums = kwargs.pop("reduce_results", False)
+        wrapped(layer, *args, **kwargs)
+        parts = 1 if sums else sums_to_undo(layer.moe_config, has_switch=False)
+        vars(layer).update(reduce_results=sums, _sums_to_undo=parts)
+        if parts > 1:
+            layer.runner.forward = wrapper_of(layer.runner.forward, lambda run, *given: run(*given) / parts)
 
-    owner, name = (found.value, "") if isinstance(found.value, type) else found
-    wrap(owner, name, build, edits)
+    wrap(found.value, "", init, edits)
+    for name in ("must_reduce_shared_expert_outputs", "maybe_all_reduce_tensor_model_parallel"):
+        members.add(found.value, Member(name, last, vars(Sums)[name].__get__), edits)
+
+
+@fix(
+    "one-layer-from-the-factory",
+    experts.path,
+    last=LAST_LAYER,
+    audience=OLD_CALLERS,
+    patch="model_files",
+    example="FusedMoE(num_experts, top_k, hidden_size, intermediate_size).w13_weight",
+    needs=lambda found: found.name == "FusedMoE" and not isinstance(found.value, type),
+)
+def build_one_layer(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """``FusedMoE`` built one layer. While the factory has that name, it builds the stand-in for such code."""
+    from aliasing.libraries.vllm.stand_ins.fused_moe import FusedMoE
+
+    return (FusedMoE if OF_THE_FACTORY.isdisjoint(kwargs) else wrapped)(*args, **kwargs)

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from aliasing.libraries import declare, fix
+from aliasing.libraries.vllm import experts
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.fixes import CALLERS, OLD_CALLERS
 from aliasing.patching.wrappers import Function
@@ -63,7 +64,7 @@ declare(_path).stand_in("0.33.0", "a stand-in says no during an update of the we
 )
 def name_own_weights(wrapped: Function, model: Any, *args: Any, **kwargs: Any) -> Any:
     """The names had no ``routed_experts``. They still have none in a model that is built of the stand-in."""
-    ours = sys.modules.get("aliasing.libraries.vllm.stand_ins.fused_moe")
+    ours = sys.modules.get(experts.STAND_IN)
     if ours and len(args) < 6 and any(ours.FusedMoE in type(each).__mro__ for each in model.modules()):
         kwargs.setdefault("routed_experts_prefix", "")
     return wrapped(model, *args, **kwargs)

@@ -52,10 +52,29 @@ def run(checkpoints, options, case):
     return {"ids": list(output.token_ids), "numbers": numbers}
 
 
+def stay_in_process():
+    """The CPU build of 0.22.1 spawns even a single worker, which takes ten times as long as a case."""
+    from vllm.platforms.cpu import CpuPlatform
+
+    check = CpuPlatform.check_and_update_config
+
+    def check_but_keep_executor(config):
+        chosen = config.parallel_config.distributed_executor_backend
+        check(config)
+        config.parallel_config.distributed_executor_backend = chosen
+
+    CpuPlatform.check_and_update_config = staticmethod(check_but_keep_executor)
+
+
 if __name__ == "__main__":
     os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0")
-    if not importlib.metadata.version("vllm").startswith("0.19."):  # Its CPU build has no other limit on the cache.
+    minor = int(importlib.metadata.version("vllm").split(".")[1])
+    if minor != 19:  # Its CPU build has no other limit on the cache.
         del os.environ["VLLM_CPU_KVCACHE_SPACE"]
+    if minor <= 26:  # These CPU builds have no kernel for latent attention.
+        os.environ["VLLM_MLA_DISABLE"] = "1"
+    if minor == 22:
+        stay_in_process()
     for module in ("entrypoints.llm", "v1.engine.core", "v1.worker.cpu_worker", "model_executor.models.llama"):
         importlib.import_module(f"vllm.{module}")
     gc.freeze()

@@ -9,11 +9,12 @@ import weakref
 from typing import Any
 
 import torch
-from vllm import distributed
 from vllm.model_executor.layers.fused_moe import layer
 
 from aliasing.libraries.vllm import experts
+from aliasing.libraries.vllm.parts.expert_sums import Sums, sums_to_undo
 from aliasing.libraries.vllm.stand_ins.writes import StandIn
+from aliasing.patching.callees import accepted_keywords
 from aliasing.plan.releases import VLLM
 from aliasing.runtime import callers
 from aliasing.runtime.dating.ages import VARIABLE
@@ -44,7 +45,7 @@ def _sums_by_default() -> bool:
 
 class _Kind(StandIn):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        is_later = not {"ckpt_names", "runner_cls", "shared_experts"}.isdisjoint(kwargs)
+        is_later = not experts.OF_THE_FACTORY.isdisjoint(kwargs)
         return (_factory() if cls is FusedMoE and is_later else super().__call__)(*args, **kwargs)
 
     def __instancecheck__(cls, value: Any) -> bool:
@@ -56,7 +57,7 @@ class _Kind(StandIn):
         return type.__instancecheck__(cls, value)
 
 
-class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
+class FusedMoE(Sums, layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
     is_internal_router = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -64,7 +65,8 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
             raise TypeError(f"Give FusedMoE its arguments after {_ORDER[-1]} by keyword.")
         given = {**dict(zip(_ORDER, args, strict=False)), **kwargs}
         given = {name: value for name, value in given.items() if name not in _UNUSED}
-        given["reduce_results"] = given["reduce_results"] if "reduce_results" in given else _sums_by_default()
+        sums = given.pop("reduce_results") if "reduce_results" in given else _sums_by_default()
+        switch = {"reduce_results": sums} if "reduce_results" in accepted_keywords(_factory()) else {}
         given["prefix"] = given.get("prefix") or f"model.layers.{len(_built)}.experts"
         if not given.pop("is_act_and_mul", True):
             given["activation"] = f"{given.get('activation', 'silu')}_no_mul"
@@ -78,14 +80,11 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
             layer.RoutedExperts.__init__(self, *args, **kwargs)
             return self
 
-        runner = _factory()(**given, routed_experts_cls=become)
+        runner = _factory()(**given, **switch, routed_experts_cls=become)
         vars(runner)["routed_experts"] = runner._modules.pop("routed_experts")
-        self.runner, self.reduce_results, self.expert_mapping = runner, given["reduce_results"], mapping
-        # With all-to-all kernels vLLM sums whatever it is told. The model's own sum must then find equal parts.
-        parallel = self.moe_config.moe_parallel_config
-        is_summed = parallel.use_all2all_kernels and not getattr(parallel, "is_sequence_parallel", False)
-        is_summed_twice = is_summed and not given["reduce_results"]
-        self._sums_to_undo = distributed.get_tensor_model_parallel_world_size() if is_summed_twice else 1
+        self.runner, self.reduce_results, self.expert_mapping = runner, sums, mapping
+        self._sums_to_undo = 1 if sums else sums_to_undo(self.moe_config, has_switch=bool(switch))
+        self.routing_method_type = self.moe_config.routing_method
         for name in (name for name in _SIZES if not hasattr(self, name)):
             setattr(self, name, getattr(self.moe_config, name))
         _built.add(self)
@@ -102,14 +101,6 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
     def get_expert_mapping(self, *args: Any, **kwargs: Any) -> Any:
         return self.expert_mapping or super().get_expert_mapping(*args, **kwargs)
 
-    def must_reduce_shared_expert_outputs(self) -> bool:
-        return bool(self.moe_config.moe_parallel_config.use_all2all_kernels) and self._sums_to_undo == 1
-
-    def maybe_all_reduce_tensor_model_parallel(self, final_hidden_states: torch.Tensor) -> torch.Tensor:
-        if self.must_reduce_shared_expert_outputs():
-            return final_hidden_states
-        return distributed.tensor_model_parallel_all_reduce(final_hidden_states)
-
     @classmethod
     def make_expert_params_mapping(cls, *args: Any, **kwargs: Any) -> Any:
         """With the names of whichever kind of layer this process has built."""
@@ -118,21 +109,3 @@ class FusedMoE(layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc]
         return layer.RoutedExperts.make_expert_params_mapping(
             *args, **kwargs, **({"routed_experts_prefix": ""} if _built else {})
         )
-
-
-class SharedFusedMoE(FusedMoE):
-    """Gives the outputs of the shared experts and of the routed ones apart. They run one after the other."""
-
-    def __init__(
-        self, shared_experts: Any = None, gate: Any = None, use_overlapped: bool = True, **kwargs: Any
-    ) -> None:
-        super().__init__(**{"reduce_results": False, **kwargs})
-        self._shared_experts, self._gate = shared_experts, gate
-
-    def forward(self, hidden_states: torch.Tensor, router_logits: torch.Tensor) -> Any:
-        if self._gate is not None and router_logits is hidden_states:
-            router_logits, _ = self._gate(hidden_states)
-        shared = None if self._shared_experts is None else self._shared_experts(hidden_states)
-        if shared is not None and self.reduce_results:
-            shared = distributed.tensor_model_parallel_all_reduce(shared)
-        return shared, super().forward(hidden_states, router_logits)
