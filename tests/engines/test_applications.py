@@ -16,7 +16,7 @@ REFERENCE = json.loads(PATH.read_text())
 OLD = {"ALIASING_WRITTEN_FOR": "0.10.2", **EAGER}
 DISTRIBUTIONS = {"langchain": "langchain-community", "llama_index": "llama-index-llms-vllm"}
 
-engines_of_all_ages = pytest.mark.engine("old", "new", "newest")
+engines_of_all_ages = pytest.mark.engine("old", "0.19.1", "0.22.1", "0.26.0", "new", "newest")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from aliasing.libraries.vllm.parts import services
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import CALLERS, WORK
-from aliasing.patching.wrappers import Function, on_subclass
+from aliasing.patching.wrappers import Function
 from aliasing.plan.change import Arguments, Refused, Target
 
 _OPENAI, _POOLING = "vllm.entrypoints.openai", "vllm.entrypoints.pooling"
@@ -109,14 +109,14 @@ def build_tokenization(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 @fix(
     "pooling-services",
-    f"{_POOLING}.base.serving:PoolingBaseServing",
+    *(f"{_POOLING}.{path}" for path in services.POOLING),
     last="0.19.1",
     audience=CALLERS,
     patch="serving",
     example="await OpenAIServingEmbedding(engine, config, models, …).create_embedding(request)",
-    needs=lambda found: "chat_template_config" in accepted_keywords(found.value),
+    needs=lambda found: "model_config" not in accepted_keywords(found.value),
     setup=True,
 )
 def old_pooling_services(found: Found, edits: Edits) -> None:
-    """The classes of the pooling endpoints took a chat template, and had a method for each endpoint."""
-    on_subclass(found.value, lambda cls: services.adapt_pooling(cls, old_pooling_services, edits), edits)
+    """The classes of the pooling endpoints took a config and a chat template, and had a method for each endpoint."""
+    services.adapt_pooling(found.value, old_pooling_services, edits)

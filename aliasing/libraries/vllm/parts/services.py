@@ -30,14 +30,15 @@ TEMPLATE = (
 _UNNEEDED = frozenset(
     ("model_config", "vllm_config", "engine_client", "model_registry", "io_processor", "log_error_stack")
 )
+_BY_POSITION = ("engine_client", "model_config", "models")
 _TEMPLATE_CONFIG = "vllm.entrypoints.chat_utils:ChatTemplateConfig"
 
 #: For each class of a pooling endpoint: its old methods, with the model that each returned.
-_POOLING = {
-    "ServingEmbedding": {"create_embedding": "EmbeddingResponse"},
-    "ServingClassification": {"create_classify": "ClassificationResponse"},
-    "ServingPooling": {"create_pooling": "PoolingResponse"},
-    "ServingScores": {"create_score": "ScoreResponse", "do_rerank": "RerankResponse"},
+POOLING = {
+    "embed.serving:ServingEmbedding": {"create_embedding": "EmbeddingResponse"},
+    "classify.serving:ServingClassification": {"create_classify": "ClassificationResponse"},
+    "pooling.serving:ServingPooling": {"create_pooling": "PoolingResponse"},
+    "scoring.serving:ServingScores": {"create_score": "ScoreResponse", "do_rerank": "RerankResponse"},
 }
 
 
@@ -122,7 +123,8 @@ async def returning_errors(create: Function, service: Any, /, *args: Any, **kwar
     except refusals as error:
         if type(error).__module__.partition(".")[0] != "vllm" and callers.is_raised_by_client(error):
             raise
-        return service.create_error_response(error)
+        respond = getattr(service, "create_error_response", None)
+        return (respond or resolvers.fetch("vllm.entrypoints.utils:create_error_response"))(error)
 
 
 def init_tokenization(init: Function, service: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -131,8 +133,7 @@ def init_tokenization(init: Function, service: Any, /, *args: Any, **kwargs: Any
     if "engine_client" not in accepted:
         is_old = "engine_client" in kwargs or any(hasattr(each, "generate") for each in args[:1])
     else:
-        has_config = "model_config" in kwargs or any(hasattr(each, "max_model_len") for each in args[1:2])
-        is_old = has_config or any(len(args) < 3 and each.__name__ not in kwargs for each in renderers)
+        is_old = _has_config(args, kwargs) or any(len(args) < 3 and each.__name__ not in kwargs for each in renderers)
     has_template = "chat_template" in kwargs and "chat_template" not in accepted
     if not (is_old or has_template):
         return init(service, *args, **kwargs)
@@ -164,31 +165,39 @@ def _models_in(args: tuple[Any, ...], kwargs: Arguments) -> Any:
 
 
 def adapt_pooling(cls: Any, own: Fix, edits: Edits) -> None:
-    if not cls.__module__.startswith("vllm.") or cls.__name__ not in _POOLING:
-        return
+    methods = next(each for path, each in POOLING.items() if path.endswith(f":{cls.__name__}"))
+    lost = {name: reply for name, reply in methods.items() if not members.definer(cls, name)}
+    takes_one_template = any("chat_template_config" in accepted_keywords(base) for base in cls.__mro__[:-1])
 
-    def init(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
-        is_old = "chat_template_config" not in kwargs and own.is_asked_for()
-        return _init_pooling(wrapped, *args, **kwargs) if is_old else wrapped(*args, **kwargs)
+    def init(wrapped: Function, service: Any, /, *args: Any, **kwargs: Any) -> Any:
+        is_old = "chat_template_config" not in kwargs if takes_one_template else _has_config(args, kwargs)
+        if not is_old or not own.is_asked_for():
+            return wrapped(service, *args, **kwargs)
+        notices.legacy_use(f"the old arguments of {cls.__name__}", "those of today")
+        engine = args[0] if args else kwargs["engine_client"]
+        if lost and engine.model_config.pooler_config is None:  # Servers built every class, whatever the model.
+            return None
+        settings = _pooling_settings(wrapped, engine, kwargs) if takes_one_template else kwargs
+        return wrapped(service, engine, _models_in(args, kwargs), **_without(settings, _BY_POSITION))
 
     intercept(cls, "__init__", init, edits)
-    for name, reply in _POOLING[cls.__name__].items():
+    for name, reply in lost.items():
         members.add(cls, Member(name, own.change.last, _answering(cls.__module__, reply).__get__), edits)
 
 
-def _init_pooling(init: Function, service: Any, /, *args: Any, **kwargs: Any) -> Any:
-    notices.legacy_use(f"{type(service).__name__} without chat_template_config", "chat_template_config")
-    engine = args[0] if args else kwargs["engine_client"]
-    if engine.model_config.pooler_config is None:  # Servers built every class, whatever the model.
-        return None
+def _has_config(args: tuple[Any, ...], kwargs: Arguments) -> bool:
+    """Whether the model's config comes after the engine."""
+    return "model_config" in kwargs or any(hasattr(each, "hf_config") for each in args[1:2])
+
+
+def _pooling_settings(init: Function, engine: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
     given = {"request_logger": None, "chat_template": kwargs.pop("score_template", None), **kwargs}
-    settings = _without(given, (*TEMPLATE, *_UNNEEDED, "models", "openai_serving_render", "supported_tasks"))
+    settings = _without(given, (*TEMPLATE, *_UNNEEDED, "openai_serving_render", "supported_tasks"))
     settings["chat_template_config"] = _template_config(given)
     if "supported_tasks" in accepted_keywords(init):
         settings["supported_tasks"] = kwargs.get("supported_tasks") or tuple(tasks_of(engine.model_config))
     settings.pop("use_gpu_for_pooling_score", None)  # It chose where the same scores were computed.
-    models = _models_in(args, kwargs)
-    return init(service, engine, models, **settings)
+    return settings
 
 
 def _answering(module: str, reply: str) -> Any:
