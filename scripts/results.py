@@ -20,6 +20,8 @@ No column is from a GPU. One that says "GPU's runner" is a CPU build that takes 
 runner and its sampler, whose kernels Triton's interpreter runs, asynchronous scheduling, and a core in a process of its
 own unless the program turns that off. The model's kernels are the CPU's, and there are no CUDA graphs.
 
+The CPU builds up to 0.26.0 have no kernel for latent attention, so DeepSeek runs there with `VLLM_MLA_DISABLE=1`.
+
 The tests check this page. With `WRITE_RESULTS=1` they write it.
 """
 

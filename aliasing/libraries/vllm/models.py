@@ -92,6 +92,9 @@ _why = "a model file finds it on its config"
 model.behaviour("interleaved_sliding_window", "0.10.0", _why, "config.interleaved_sliding_window")
 _why = 'its config names them "mamba" and "attention"'
 model.behaviour("the layers of a Mamba hybrid", "0.25.1", _why, "config.layers_block_type[index]")
+_why = "a model file finds it on its config, and not by layer"
+model.behaviour("the sizes of Gemma 4's heads", "0.27.1", _why, "config.global_head_dim")
+model.behaviour("OLMo 3's one rope", "0.25.1", _why, 'config.rope_parameters["rope_theta"]')
 
 interleaved = declare("vllm.transformers_utils.config:is_interleaved")
 interleaved.stand_in("0.26.0", "a stand-in reads the config's layer_types", "layer_types")

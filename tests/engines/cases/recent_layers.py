@@ -183,3 +183,49 @@ def a_parameter_that_became_required_is_named_with_its_release():
 @current("new")
 def current_code_gets_pythons_own_error():
     assert _error_of_a_short_call("current").endswith("'backend'")
+
+
+def _read_by_a_model(release, config, expression):
+    """As its constructor would, once the registry has met its class."""
+    configure().model_config.hf_text_config = config
+    code = f"""
+    import torch
+    from vllm import ModelRegistry
+
+    class Model(torch.nn.Module):
+        def __init__(self, vllm_config, prefix=""):
+            super().__init__()
+            config = vllm_config
+            self.read = {expression}
+
+        def embed_input_ids(self, input_ids): ...
+        def forward(self, input_ids, positions): ...
+        def compute_logits(self, hidden_states): ...
+
+    ModelRegistry.register_model("Own", Model)
+    """
+    return run(code, release).Model(config).read
+
+
+@legacy("new", "official")
+def the_sizes_of_gemma_4s_heads():
+    from transformers import Gemma4TextConfig
+
+    config = Gemma4TextConfig(head_dim=32, global_head_dim=64)
+    assert _read_by_a_model("0.22.1", config, "config.global_head_dim, config.head_dim") == (64, 32)
+
+
+def _base_of_olmo_3(release):
+    from transformers import Olmo3Config
+
+    return _read_by_a_model(release, Olmo3Config(), "config.rope_parameters.get('rope_theta')")
+
+
+@legacy("new", "official")
+def olmo_3_has_one_rope():
+    assert _base_of_olmo_3("0.22.1") == 500000
+
+
+@current("new")
+def a_later_file_finds_one_for_each_kind_of_layer():
+    assert _base_of_olmo_3("0.26.0") is None

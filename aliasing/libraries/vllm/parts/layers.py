@@ -60,13 +60,15 @@ _PARTS = ("config", "cache_config", "quant_config", "model_config")
 
 
 def settled(lost: Change, names: Collection[str]) -> Change:
-    """What becomes of a keyword that a layer of any of vLLM's models has lost, given those that it now takes.
+    """What becomes of a keyword that a layer of any of vLLM's models, or any service, has lost, given its others.
 
-    vLLM made each of these changes to all its models at once. Any other keyword stays refused.
+    vLLM made each of these changes to all of them at once. Any other keyword stays refused.
     """
+    translated = lost._replace(action="translate", why="", harmless=())
+    if (lost.name, lost.last) == ("model_config", "0.11.0") and not lost.method and "engine_client" in names:
+        return translated._replace(why="the engine's own is used", convert=lambda value, given: {})
     if lost.method or not lost.target.path.startswith("vllm.model_executor.models."):
         return lost
-    translated = lost._replace(action="translate", why="", harmless=())
     if lost.name in ("rope_theta", "rope_scaling") and "rope_parameters" in names:
         return translated._replace(new="rope_parameters", adapter=rope_as_parameters)
     if lost.name in ("rope_theta", "rope_scaling") and "config" in names:
@@ -90,6 +92,21 @@ def adapt_mixer(mixer: Any) -> None:
         return None
 
     mixer.forward = wrapper_of(mixer.forward, old_forward)
+
+
+def adapt_attention(part: Any) -> None:
+    """In an old model. The attention layers of the hybrid models wrote into ``output``, and now return their result."""
+    if "output" in accepted_keywords(part.forward):
+        return
+
+    def old_forward(forward: Function, /, *args: Any, output: Any = None, **kwargs: Any) -> Any:
+        result = forward(*args, **kwargs)
+        if output is None:
+            return result
+        output.copy_(result)
+        return None
+
+    part.forward = wrapper_of(part.forward, old_forward)
 
 
 def adapt_embeddings(own: Any) -> None:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, NoReturn
 
+from aliasing.libraries.vllm import experts
 from aliasing.libraries.vllm.parts import layers, model_files
 from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Edits
@@ -45,6 +46,8 @@ def adapt_class(cls: Any, edits: Edits) -> None:
         edits.set(cls, "forward", _without_caches(cls.forward))
     if _parses_old_media(cls):
         edits.set(cls, "embed_multimodal", _as_one_request)
+    if "load_weights" in vars(cls):
+        edits.set(cls, "load_weights", wrapper_of(cls.load_weights, _explain_expert_names))
     init = cls.__init__
     if "config" in accepted_keywords(init) and "vllm_config" not in accepted_keywords(init):
         init = _from_whole_config(init)
@@ -62,12 +65,26 @@ def _adapt_parts(model: Any, is_old: bool, edits: Edits) -> None:
     for part in model.modules() if is_old or PACKAGES.of_class(type(model)).release() else ():
         if type(part).__name__ in ("MambaMixer", "MambaMixer2"):
             layers.adapt_mixer(part)
+        elif _is_vllms(type(part)) and type(part).__name__.endswith(("DeltaNetAttention", "Qwen3NextAttention")):
+            layers.adapt_attention(part)
         elif _is_vllms(type(part)) and "embeddings" in part._modules and not _is_vllms(type(part.embeddings)):
             layers.adapt_embeddings(part.embeddings)
     kinds = {type(part) for part in model.modules()}
     if sum(_serve_new_name(kind, edits) for kind in kinds) or is_old:
         for kind in kinds:
             _serve_old_name(kind, edits)
+
+
+def _explain_expert_names(load: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Only the experts that an old file builds itself have their old names, and not those in one of vLLM's layers."""
+    try:
+        return load(model, *args, **kwargs)
+    except KeyError as error:
+        new = str(*error.args[:1]).replace(".experts.", ".experts.routed_experts.")
+        names = (name for name, _ in type(model).named_parameters(model))
+        if ".routed_experts." not in new or not any(name.endswith(new) for name in names):
+            raise
+        raise KeyError(f"{error.args[0]} was its name until release {experts.LAST_LAYER}. It is now {new}.") from error
 
 
 def _from_whole_config(old: Function) -> Function:

@@ -15,6 +15,13 @@ from aliasing.runtime.packages import Package
 
 #: It counts the file's unnamed attention layers.
 _LAYERS: ContextVar[Iterator[int] | None] = ContextVar("aliasing_model_file", default=None)
+#: Each with the kind of layer that it was for, and its name there.
+_OF_GEMMA_4 = {
+    "head_dim": ("sliding_attention", "head_dim"),
+    "num_key_value_heads": ("sliding_attention", "num_key_value_heads"),
+    "global_head_dim": ("full_attention", "head_dim"),
+    "num_global_key_value_heads": ("full_attention", "num_key_value_heads"),
+}
 _BLOCKS = {"linear_attention": "mamba", "full_attention": "attention"}
 
 
@@ -39,6 +46,9 @@ def building(author: Package) -> Iterator[None]:
                 edits.put(vars(text), name, value)
         if hasattr(text, "layers_block_type") and is_restored(libraries.named("the layers of a Mamba hybrid"), author):
             intercept(type(text), "__getattribute__", _read_old_blocks, edits)
+        behaviour, read = _BY_LAYER.get(getattr(text, "model_type", ""), ("", None))
+        if read and is_restored(libraries.named(behaviour), author):
+            intercept(type(text), "__getattribute__", read, edits)
         with callers.working_for(author):
             yield
     finally:
@@ -51,6 +61,26 @@ def _read_old_blocks(wrapped: Function, config: Any, name: str) -> Any:
     value = wrapped(config, name)
     is_old = name in ("layers_block_type", "layer_types") and callers.direct().is_client
     return [_BLOCKS.get(each, each) for each in value] if is_old and value else value
+
+
+def _read_sizes_of_heads(wrapped: Function, config: Any, name: str) -> Any:
+    if name not in _OF_GEMMA_4 or not vars(config).get("_heterogeneity_spec") or not callers.direct().is_client:
+        return wrapped(config, name)
+    kind, field = _OF_GEMMA_4[name]
+    return getattr(config.per_layer_config[config.layer_types.index(kind)], field)
+
+
+def _read_one_rope(wrapped: Function, config: Any, name: str) -> Any:
+    """The file takes only the base from it for the sliding layers."""
+    value = wrapped(config, name)
+    return value.get("full_attention", value) if name == "rope_parameters" and callers.direct().is_client else value
+
+
+#: By model_type: settings that later releases of transformers 5 keep for each layer, or for each kind of layer.
+_BY_LAYER = {
+    "gemma4_text": ("the sizes of Gemma 4's heads", _read_sizes_of_heads),
+    "olmo3": ("OLMo 3's one rope", _read_one_rope),
+}
 
 
 def _windows(config: Any) -> dict[str, Any]:
