@@ -17,7 +17,7 @@ OLD_RELEASES = ("0.8.5", "0.10.2", "0.13.0", "0.32.0")
 ABSENT = re.compile(
     r"No module named '(?!vllm['.])|No module named 'vllm\.(_C|_\w+_C|cumem_allocator|vllm_flash_attn)|pip install"
     r"|libcuda|NVIDIA|CUDA|'_OpNamespace'|flash_attn|triton|Triton|infer_schema|import of vllm._C halted"
-    r"|Invalid tensor transport NIXL"
+    r"|Invalid tensor transport NIXL|Are this object's requirements defined"
 )
 #: Modules that vLLM itself cannot import first.
 CIRCULAR = re.compile(r"partially initialized module 'vllm\.models\.qwen4_exp\.(amd|nvidia)")

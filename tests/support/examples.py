@@ -34,6 +34,8 @@ def _uses(change, history):
     signature = history.signature(place, change.method)
     if signature is None and change.form != "override":
         return []  # The method has gone too.
+    if change.form == "keyword" and change.by_hook and change.name in signature.names:
+        return []  # It has come back.
     if change.form == "added" and change.name not in signature.names:
         return []
     if re.search(r"^(it\.|[A-Z]\w+[.(]|get_rope)|\n", change.example):

@@ -59,6 +59,8 @@ structured.translate("reasoning_backend", "0.10.2", "reasoning_parser", "", exam
 
 cache = declare("vllm.config:CacheConfig", ON_DEMAND)
 cache.drop("swap_space", "0.17.1", "the V1 engine recomputes and never swaps", 4)
+_why = "it follows from enable_prefix_caching"
+cache.unused("mamba_cache_mode", "0.34.0", _why, read=lambda own: "align" if own.enable_prefix_caching else "none")
 cache.refuse("cpu_offload_gb", "0.17.1", "OffloadConfig has it", 0, use="EngineArgs(cpu_offload_gb=…)")
 
 passes = declare("vllm.config:PassConfig", ON_DEMAND)

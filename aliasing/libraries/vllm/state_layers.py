@@ -43,7 +43,11 @@ def _state_indices(metadata: Any) -> Any:
 
 
 metadata = declare("vllm.v1.attention.backends.mamba_attn:BaseMambaAttentionMetadata", _PATCH).of("attribute")
-metadata.translate("state_indices_tensor", "0.16.0", "the two tensors that end in _d and _p", read=_state_indices)
+_example = (
+    "import torch\nit.state_indices_tensor_d, it.state_indices_tensor_p = None, torch.ones(1)\nit.state_indices_tensor"
+)
+_new = "the two tensors that end in _d and _p"
+metadata.translate("state_indices_tensor", "0.16.0", _new, read=_state_indices, example=_example)
 
 
 @fix(

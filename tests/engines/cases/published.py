@@ -133,3 +133,16 @@ def an_override_of_the_processing():
 def the_spec_of_full_attention_is_refused():
     with raises(ImportError, "was last in vLLM 0.34.0", "sliding-window layers now have too"):
         from vllm.v1.kv_cache_interface import FullAttentionSpec  # noqa: F401
+
+
+@legacy("official", native=["new"])
+def a_hybrid_reads_the_mode_of_its_cache():
+    file = run(
+        """
+        from vllm.config import CacheConfig
+
+        mode = CacheConfig(enable_prefix_caching=False).mamba_cache_mode
+        """,
+        "0.30.0",
+    )
+    assert file.mode == "none"
