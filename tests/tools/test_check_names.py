@@ -161,7 +161,8 @@ def test_a_class_that_became_a_function(commands):
         FusedMoE(8, 2, 64, 128, reduce_results=True)
     """
     name = "vllm.model_executor.layers.fused_moe.layer:FusedMoE"
-    assert brief(commands.findings(code)) == [f"{name} adapted", f"{name}.weight_loader adapted"]
+    adapted = name, f"{name}.weight_loader", "FusedMoE(reduce_results=)"
+    assert brief(commands.findings(code)) == [f"{each} adapted" for each in adapted]
     findings = commands.findings(code, "code.py", "--vllm", "0.26.0")
     found = [(each["line"], each["status"], each["fails"]) for each in findings]
     assert found == [(2, "changed", True), (3, "changed", True), (4, "changed", True)]
