@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts import engines
@@ -24,8 +25,11 @@ _IMPORTS = {
 
 def count(statement: str, active: bool) -> int:
     program = [engines.python("new"), "-c", f"{statement}; import os; os._exit(0)"]
-    with engines.environment("new", active=active, extra=_STEADY) as variables:
-        subprocess.run(program, env=variables, capture_output=True, check=True, timeout=600)  # It writes the bytecode.
+    with (
+        tempfile.TemporaryDirectory() as cache,  # Another copy of aliasing would empty a shared one.
+        engines.environment("new", active=active, extra={**_STEADY, "ALIASING_CACHE": cache}) as variables,
+    ):
+        subprocess.run(program, env=variables, capture_output=True, check=True, timeout=600)  # It fills the caches.
         done = subprocess.run([*_COUNT, *program], env=variables, capture_output=True, check=True, timeout=3600)
     return int(re.findall(rb"I +refs: +([\d,]+)", done.stderr)[-1].replace(b",", b""))
 

@@ -1,7 +1,5 @@
 """Makes the built-in patches from the declarations and the fixes. The catalog says which module each must wait for."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
