@@ -456,6 +456,7 @@ def a_write_to_each_stand_in_reaches_the_real_thing_or_raises():
         tried, served = tried + 1, trainer.fetch(place)
         is_vllms = getattr(served, "__module__", "").startswith("vllm.")
         assert is_vllms == (change.name in writes.VLLMS_OWN), change.name
+        assert not hasattr(served, "never_there"), change.name
         if isinstance(served, type) and not writes.is_used_itself(change) and not issubclass(served, enum.Enum):
             real = change.name in writes.SUCCESSORS and pkgutil.resolve_name(writes.SUCCESSORS[change.name][0])
             for name in {fact.member for fact in History(resolver).facts(place)} - {"", "<"} | {"__init__"}:
@@ -593,6 +594,20 @@ def a_patch_of_a_forward_is_left_alone_unless_it_cannot_run():
         assert vars(LogitsProcessor)["forward"] is mine
         with raises(TypeError, "does not take topk_", "came after release"):
             object.__new__(UnquantizedFusedMoEMethod).forward_cuda(layer=0, x=0, topk_weights=0, topk_ids=0)
+        """,
+        "0.13.0",
+    )
+
+
+@legacy(*NEWEST)
+def a_method_that_a_stand_in_lacks_has_its_history():
+    run(
+        """
+        from vllm.model_executor.layers.fused_moe.layer import FusedMoE
+
+        with raises(AttributeError, "ensure_dp_chunking_init", "was last in release"):
+            FusedMoE.ensure_dp_chunking_init
+        assert not hasattr(FusedMoE, "never_there")
         """,
         "0.13.0",
     )

@@ -86,6 +86,14 @@ class StandIn(type(Protocol)):  # type: ignore[misc]
         for visit in ON_SUBCLASS:
             visit(cls)
 
+    def __getattr__(cls, name: str) -> Any:
+        """A patch reads the method that it is about to replace."""
+        try:
+            return type.__getattribute__(cls, name)  # Again, for its own message.
+        except AttributeError as error:
+            error.args = (f"{error}{_history_of(cls, name)}",)
+            raise
+
     def __setattr__(cls, name: str, value: Any) -> None:
         is_clients = is_served(cls) and not callers.is_own_assignment() and callers.direct().is_client
         real = _destination(cls, name) if is_clients else None
@@ -106,6 +114,17 @@ def is_served(cls: type) -> bool:
     """Whether it is a stand-in. False for a subclass, and while the class is being made."""
     is_ours = isinstance(cls, StandIn) and cls.__module__.startswith(__package__)
     return is_ours and vars(sys.modules[cls.__module__]).get(cls.__name__) is cls
+
+
+@callers.untraced
+def _history_of(cls: type, name: str) -> str:
+    if name.startswith("__") or not is_served(cls) or not callers.direct().is_client:
+        return ""
+    resolver, change = resolvers.installed(), declaration_of(cls.__name__)
+    assert resolver
+    history = History(resolver)
+    lasts = [fact.last for fact in history.facts(Place.parse(change.target.path)) if fact.member == name]
+    return f". It was last in release {history.release(max(lasts))}, and aliasing's stand-in lacks it." if lasts else ""
 
 
 def _destination(cls: type, name: str) -> Any:
