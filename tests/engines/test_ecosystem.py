@@ -7,7 +7,7 @@ import pytest
 from scripts import engines
 from scripts.ecosystem import installing
 from scripts.ecosystem.__main__ import FAILS, LOADS, REFUSED, sweep
-from tests.support.engine import EAGER, PROGRAMS
+from tests.support.engine import EAGER, PROGRAMS, result_of
 
 pytestmark = pytest.mark.long
 
@@ -32,10 +32,10 @@ NEEDS = {
 }
 
 
-def generate(engine, plugin, **options):
+def run(engine, plugin, **options):
     folders = folder(plugin), *(installing.folder_of([each]) for each in NEEDS.get(plugin, ()))
     arguments = PROGRAMS / "published_plugins.py", plugin, os.pathsep.join(map(str, folders))
-    return engine.result(*arguments, PYTHONPATH=str(engines.ROOT), **EAGER, **options)[plugin]
+    return engine.run(*arguments, PYTHONPATH=str(engines.ROOT), **EAGER, **options)
 
 
 @pytest.mark.engine
@@ -49,14 +49,19 @@ def generate(engine, plugin, **options):
     indirect=["engine"],
 )
 def test_a_plugin_gives_the_tokens_that_transformers_does(engine, plugin):
-    result = generate(engine, plugin)
+    result = result_of(run(engine, plugin))[plugin]
     assert "error" not in result and result["tokens"] == result["expected"] != result["without the plugin"], result
 
 
 @pytest.mark.engine("new")
 @pytest.mark.parametrize(
     ("plugin", "reason"),
-    [("ablated", "GatedDeltaNetAttention"), ("canon", "vllm.attention"), ("exionos", "configs.qwen3_5")],
+    [
+        ("ablated", "has no attribute 'GatedDeltaNetAttention'"),
+        ("canon", "No module named 'vllm.attention'"),
+        ("exionos", "configs.qwen3_5"),
+    ],
 )
 def test_it_fails_without_aliasing(engine, plugin, reason):
-    assert reason in generate(engine, plugin, active=False)["error"]
+    done = run(engine, plugin, active=False, generates=False)
+    assert "error" in result_of(done)[plugin] and reason in done.stdout, done.stdout[-6000:]

@@ -5,8 +5,10 @@ import sys
 from typing import Any, NoReturn
 
 from aliasing.libraries import declare, fix
+from aliasing.patching import members
 from aliasing.patching.edits import Edits, Found
 from aliasing.patching.fixes import OLD_PLUGINS, PLUGINS
+from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function, intercept, on_subclass, wrap
 from aliasing.runtime import callers, notices
 from aliasing.runtime.packages import PACKAGES
@@ -29,10 +31,6 @@ class _OnlyEngine:
 class _States(tuple[Any, ...]):
     def __getitem__(self, index: Any) -> Any:
         return tuple(self) if isinstance(index, _OnlyEngine) else super().__getitem__(index)
-
-
-context = declare("vllm.forward_context:ForwardContext", _PATCH).of("attribute")
-context.translate("virtual_engine", "0.18.1", "no index into kv_cache", read=lambda own: _OnlyEngine())
 
 
 def _state_indices(metadata: Any) -> Any:
@@ -60,14 +58,25 @@ metadata.translate("state_indices_tensor", "0.16.0", _new, read=_state_indices, 
     setup=True,
 )
 def index_states_by_engine(found: Found, edits: Edits) -> None:
-    """A layer's ``kv_cache`` was a list, with its states for each virtual engine."""
+    """A layer's ``kv_cache`` was a list, with its states for each virtual engine.
+
+    ``virtual_engine`` is served only once there is such a layer. Other code probes for it, to tell the releases apart.
+    """
+
+    def read(context: Any) -> _OnlyEngine:
+        notices.legacy_use("ForwardContext.virtual_engine", "no index into kv_cache")
+        return _OnlyEngine()
 
     def assign(wrapped: Function, layer: Any, name: str, value: Any) -> None:
         wrapped(layer, name, _States(value) if name == "kv_cache" and isinstance(value, list | tuple) else value)
 
     def adapt(cls: type) -> None:
         if index_states_by_engine.is_for(PACKAGES.of_class(cls)):
+            from vllm.forward_context import ForwardContext
+
             intercept(cls, "__setattr__", assign, edits)
+            engine = Member("virtual_engine", index_states_by_engine.change.last, members.of_objects(property(read)))
+            members.add(ForwardContext, engine, edits)
 
     on_subclass(found.value, adapt, edits)
 
