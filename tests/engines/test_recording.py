@@ -75,7 +75,7 @@ def test_the_program_sees_nothing_of_it(engine, new):
 
 
 @later
-def test_the_best_tokens_are_those_that_vllm_finds(engine, new):
+def test_the_best_tokens_are_found(engine, new):
     _, found = new
     assert found["best_tokens"] == [True] * 10
 

@@ -156,15 +156,15 @@ def ranks():
 
 @recorded
 def best_tokens():
-    """For vocabularies of several sizes, whether the recording finds what vLLM's sampler does."""
+    """For vocabularies of several sizes, whether the recording finds what a search of all tokens does."""
     import torch
-    from vllm.v1.sample.sampler import Sampler
 
     def is_same(width, count):
         scores = torch.stack([torch.randperm(width) for _ in range(7)] + [torch.arange(width)]).float()
-        sampled = torch.randint(width, (8,))
-        own = Sampler.gather_logprobs(Sampler.compute_logprobs(scores), count, sampled)
-        return all(map(torch.equal, scoring._unranked(scores, count, sampled[:, None])[:2], own[:2]))
+        sampled = torch.randint(width, (8, 1))
+        best = torch.cat((sampled, scores.topk(count).indices), 1)
+        ids, values = scoring._unranked(scores, count, sampled)[:2]
+        return ids.long().equal(best) and values.equal(scores.log_softmax(-1).gather(1, best))
 
     return [is_same(width, count) for width in (5, 128, 129, 300, 50257) for count in (0, 2)]
 
