@@ -1,7 +1,6 @@
 """Runs in an engine: the processor time of generating under ``aliasing audit``, beside that without.
 
 Three forks take turns, one of them audited. The model is tiny and the batch large, so nearly all the time is Python's.
-A turn lasts about a second, as audit does some of its work by the clock, which runs on during the others' turns.
 """
 
 import json
@@ -19,7 +18,7 @@ import generations
 from vllm import SamplingParams
 from vllm.v1.core.sched import scheduler
 
-ROUNDS, CALLS, REQUESTS = 12, 8, 64
+ROUNDS, REQUESTS = 40, 64
 
 
 def serve(connection, is_audited):
@@ -41,8 +40,7 @@ def serve(connection, is_audited):
         connection.send(time.process_time() - began)
         connection.recv()
         began = time.process_time()
-        for _ in range(CALLS):
-            llm.generate([{"prompt_token_ids": [5, 91, 300]}] * REQUESTS, params, use_tqdm=False)
+        llm.generate([{"prompt_token_ids": [5, 91, 300]}] * REQUESTS, params, use_tqdm=False)
 
 
 with tempfile.TemporaryDirectory() as folder:

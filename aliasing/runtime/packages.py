@@ -39,6 +39,8 @@ INHERITED = "ALIASING_INHERITED"
 
 # They run calls for other code, which is no longer on the stack.
 _SCHEDULERS = frozenset({"asyncio", "concurrent", "multiprocessing", "ray", "threading"})
+# So does this module of ours, as it unpickles a request's logits processors in a worker.
+_UNPICKLER = "aliasing.libraries.vllm.parts.signatures"
 
 
 class Package:
@@ -238,7 +240,7 @@ class Packages:
         name = str(namespace.get("__package__") or module).partition(".")[0].replace("__mp_main__", SCRIPT)
         if module.startswith("torch._dynamo.variables."):
             return COMPILER
-        if name in _SCHEDULERS:
+        if name in _SCHEDULERS or module == _UNPICKLER:
             return UNSEEN
         if name == "aliasing" or _is_standard(name):
             return None
