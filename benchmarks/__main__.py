@@ -67,6 +67,7 @@ BENCHMARKS = {
     "layouts": lambda: _in_engine("features", "layouts", on="official"),
     "record": lambda: _in_engine("record", active=False),
     "audit": lambda: _in_engine("audit"),
+    "audit_real": lambda: _in_engine("audit", "--real"),
     "server": lambda: _in_engine("server", active=False),
     "check": lambda: _here("check"),
     "growth": lambda: _here("growth"),

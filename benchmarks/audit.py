@@ -1,12 +1,14 @@
 """Runs in an engine: the processor time of generating under ``aliasing audit``, beside that without.
 
 Three forks take turns, one of them audited. The model is tiny and the batch large, so nearly all the time is Python's.
+With --real it is SmolLM2, as in record.py.
 """
 
 import json
 import multiprocessing
 import os
 import statistics
+import sys
 import tempfile
 import time
 import types
@@ -15,10 +17,11 @@ os.environ.update(VLLM_ENABLE_V1_MULTIPROCESSING="0", TORCHDYNAMO_DISABLE="1", O
 os.environ["VLLM_CPU_OMP_THREADS_BIND"] = "nobind"
 
 import generations
-from vllm import SamplingParams
+from vllm import LLM, SamplingParams
 from vllm.v1.core.sched import scheduler
 
-ROUNDS, REQUESTS = 40, 64
+IS_REAL = "--real" in sys.argv
+ROUNDS, REQUESTS, TOKENS = (24, 16, 8) if IS_REAL else (240, 64, 16)
 
 
 def serve(connection, is_audited):
@@ -31,11 +34,15 @@ def serve(connection, is_audited):
     check = scheduler.check_stop
     scheduler.check_stop = lambda *args, **kwargs: check(*args, **kwargs)
     scheduler.Scheduler.reset_prefix_cache = lambda self: None  # It never runs.
-    llm = generations.tiny("llama", max_num_seqs=REQUESTS, max_num_batched_tokens=1024, enable_prefix_caching=False)
+    sizes = {"max_num_seqs": REQUESTS, "max_num_batched_tokens": 1024, "enable_prefix_caching": False}
+    if IS_REAL:
+        llm = LLM(generations.SMOL, **{**generations.SMALL, **sizes, "dtype": "bfloat16"})
+    else:
+        llm = generations.tiny("llama", **sizes)
     model = generations.model_of(llm)
     logits = model.compute_logits
     model.compute_logits = types.MethodType(lambda self, hidden: logits(hidden), model)
-    params = SamplingParams(temperature=0, max_tokens=16, ignore_eos=True)
+    params = SamplingParams(temperature=0, max_tokens=TOKENS, ignore_eos=True)
     while True:
         connection.send(time.process_time() - began)
         connection.recv()

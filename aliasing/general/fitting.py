@@ -145,8 +145,9 @@ def _filling(around: Function, order: tuple[str, ...], bound: int, defaults: Map
     """For parameters that vLLM always passed, and now may leave out."""
 
     def fill(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
-        given = order[: len(args) - bound]
-        return around(wrapped, *args, **{name: defaults[name] for name in defaults if name not in given} | kwargs)
+        given = (*order[: len(args) - bound], *kwargs)
+        missing = {name: defaults[name] for name in defaults if name not in given}
+        return around(wrapped, *args, **kwargs, **(missing if missing and _is_vllms_call() else {}))
 
     return fill
 

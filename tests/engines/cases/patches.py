@@ -84,7 +84,8 @@ def an_override_gets_the_default_of_what_vllm_has_come_to_leave_out():
                 return req_idx, num_positions
 
         lists = Mine([], [], [])
-        assert (lists.slice_request(1), lists.slice_request(1, 2)) == ((1, None), (1, 2))
+        # As in the engine, where the caller is vLLM.
+        assert eval("lists.slice_request(1), lists.slice_request(1, 2)", vars(vllm), locals()) == ((1, None), (1, 2))
         """,
         "0.26.0",
     )
