@@ -18,6 +18,8 @@ ABSENT = re.compile(
     r"No module named '(?!vllm['.])|No module named 'vllm\.(_C|_\w+_C|cumem_allocator|vllm_flash_attn)|pip install"
     r"|libcuda|NVIDIA|CUDA|'_OpNamespace'|flash_attn|triton|Triton|infer_schema|import of vllm._C halted"
     r"|Invalid tensor transport NIXL|Are this object's requirements defined"
+    # Two model files of 0.10.2, which need Triton and an earlier mistral_common.
+    r"|cannot import name 'fused_experts' from|cannot import name 'RawAudio' from 'mistral_common"
 )
 #: Modules that vLLM itself cannot import first.
 CIRCULAR = re.compile(r"partially initialized module 'vllm\.models\.qwen4_exp\.(amd|nvidia)")
