@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import pydantic
 
@@ -36,7 +35,7 @@ def amend(
 
     members: Data = {"_aliasing_read": pydantic.model_validator(mode="before")(classmethod(before))} if read else {}
     members |= {"_aliasing_write": pydantic.model_serializer(mode="wrap")(after)} if write else {}
-    donor: Any = type(cls.__name__, (pydantic.BaseModel,), {"__module__": __name__, **members})
+    donor: Any = type(cls.__name__, (pydantic.BaseModel,), {"__module__": __name__, **members}, defer_build=True)
     added = donor.__pydantic_decorators__
     edits.on_undo(lambda: _rebuild(cls))
     for name in members:
@@ -50,11 +49,14 @@ def amend(
 
 def _rebuild(cls: Any) -> None:
     """Also the models of its module that hold one. Those of other modules have yet to be defined."""
-    names = [cls.__name__]
+    rebuilt = [cls]
     cls.model_rebuild(force=True)
     for each in list(vars(sys.modules[cls.__module__]).values()):
-        if type(each) is type(cls) and each.__module__ == cls.__module__:
-            held = " ".join(str(field.annotation) for field in each.model_fields.values())
-            if re.search(rf"\b({'|'.join(names)})\b", held):
-                names.append(each.__name__)
-                each.model_rebuild(force=True)
+        is_own = type(each) is type(cls) and each.__module__ == cls.__module__
+        if is_own and any(_holds(field.annotation, rebuilt) for field in each.model_fields.values()):
+            rebuilt.append(each)
+            each.model_rebuild(force=True)
+
+
+def _holds(annotation: Any, models: list[type]) -> bool:
+    return annotation in models or any(_holds(each, models) for each in get_args(annotation))
