@@ -103,4 +103,4 @@ def _python_files(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
     with tarfile.open(archive) as sdist:
         for member in sdist:
             if member.isfile() and member.name.endswith(".py") and (file := sdist.extractfile(member)):
-                yield PurePosixPath(member.name.split("/", 1)[-1]), file.read()
+                yield PurePosixPath(member.name.split("/", 1)[-1].removeprefix("src/")), file.read()

@@ -1,6 +1,6 @@
 """Regenerate the catalog of transformers: ``python -m scripts.survey.transformers``.
 
-It takes the last patch of each minor release. Of a single architecture it reads only the configs.
+It takes the last patch of each minor release. Of a single architecture it follows only the configs.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from aliasing.survey.scan import Scan
 from aliasing.survey.snapshot import take_snapshot
 from aliasing.survey.timeline import Timeline
 from scripts.survey import fetch
+from scripts.survey.architectures import lost_definitions
 from scripts.survey.config_fields import format_fields
 from scripts.survey.history import format_history
 from scripts.survey.losses import format_losses
@@ -43,19 +44,24 @@ def build(versions: Sequence[str], tree_of: Callable[[str], Path], folder: Path)
             print(ROOT, version, file=sys.stderr)
             package = tree_of(version) / ROOT
             timeline.advance(version, take_snapshot(package, _left_out(package), scan, ROOT))
-    periods = timeline.periods()
+    periods, packages = timeline.periods(), {version: tree_of(version) / ROOT for version in versions}
+    explained = [*periods, *lost_definitions(packages, _architectures(packages[versions[-1]]))]
     write(folder, "api", format_history(versions, timeline.facts()))
-    write(folder, "lineages", rows.format_periods(periods))
-    write(folder, "losses", format_losses(versions, periods))
+    write(folder, "lineages", rows.format_periods(explained))
+    write(folder, "losses", format_losses(versions, explained))
     write(folder, "releases", rows.format_releases(releases_with_markers(versions, periods)))
-    write(folder, "fields", format_fields({version: tree_of(version) / ROOT for version in versions}))
+    write(folder, "fields", format_fields(packages))
 
 
-def _left_out(package: Path) -> Iterator[str]:
+def _architectures(package: Path) -> Iterator[str]:
     for path in package.glob("models/*/**/*.py"):
         parts = path.relative_to(package).with_suffix("").parts
         if parts[1] != "auto" and not path.name.startswith(("configuration_", "__init__")):
             yield ".".join([ROOT, *parts])
+
+
+def _left_out(package: Path) -> Iterator[str]:
+    yield from _architectures(package)
     yield from (f"{ROOT}.utils.{path.stem}" for path in package.glob("utils/dummy_*.py"))
 
 
