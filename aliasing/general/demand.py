@@ -20,7 +20,7 @@ from aliasing.general import calls, fitting, members, overrides
 from aliasing.general.context import context_of
 from aliasing.general.patched import Patched
 from aliasing.general.replaced import Replaced
-from aliasing.general.texts import assigned_in, texts_of
+from aliasing.general.texts import assigned_in, read_from_classes_in, texts_of
 from aliasing.imports import assignments
 from aliasing.libraries.vllm.stand_ins import writes
 from aliasing.patching.edits import Edits
@@ -38,7 +38,8 @@ class Demand:
         self._words: set[str] = set()
         #: Those of the words that a client may assign to.
         self._assigned: set[str] = set()
-        #: For each class, those of them that are members which have changed.
+        self._read_from_classes: set[str] = set()
+        #: For each class, those of the assigned that are members which have changed.
         self._patchable: dict[type, set[str]] = {}
         self._patched, self._replaced = Patched(self._context), Replaced(self._context, self._check_before_work)
         #: Whether a client cannot be read, as in a notebook, and so may use anything.
@@ -66,7 +67,7 @@ class Demand:
         """A client has appeared, or has turned out to be older."""
         if package.is_current():
             return
-        before = self._is_open, len(self._releases), len(self._assigned)
+        before = self._knowledge()
         self._releases |= {package.release()} - {""}
         self._is_open |= package.is_client and not package.path and package.may_be_old
         words: set[str] = set()
@@ -75,9 +76,13 @@ class Demand:
             for text in texts_of(package):
                 words.update(_WORD.findall(text))
                 self._assigned |= assigned_in(text)
+                self._read_from_classes |= read_from_classes_in(text)
         for warn in self._context.warnings:
             warn(package)
-        self.mention(words, is_all_new=before != (self._is_open, len(self._releases), len(self._assigned)))
+        self.mention(words, is_all_new=before != self._knowledge())
+
+    def _knowledge(self) -> tuple[int, ...]:
+        return self._is_open, len(self._releases), len(self._assigned), len(self._read_from_classes)
 
     def mention(self, words: set[str], is_all_new: bool = False) -> None:
         """With ``is_all_new``, the words that it has had call for another look too."""
@@ -96,7 +101,7 @@ class Demand:
         self._modules[name] = module
         for entry in changed.entries(self._resolver, name, f",{FIELD},"):
             if isinstance(cls := _owner(module, entry), type) and is_record(cls) and self._claim(cls, entry):
-                members.add_member(cls, entry, self._context)
+                members.add_member(cls, entry, self._context, members.Use())
         self.mention(_bases_named(module, self._words))
         self._look(module, None)
         self._replaced.loaded(module)
@@ -137,9 +142,9 @@ class Demand:
             is_meant = (is_named and is_of_class) or not members.is_layer(owner)
             if entry.name.startswith("_") and entry.kind != RENAMED:  # There are many, and ``dir`` would list each.
                 is_meant = is_meant and entry.name in self._words
-            is_assigned = entry.name in self._assigned
-            if is_meant and self._claim(owner, f"{entry} {is_assigned}" if is_assigned else entry):
-                members.add_member(owner, entry, self._context, is_assigned=is_assigned)
+            use = members.Use(entry.name in self._assigned, entry.name in self._read_from_classes)
+            if is_meant and self._claim(owner, f"{entry} {use}" if any(use) else entry):
+                members.add_member(owner, entry, self._context, use)
         if not is_named or entry.kind in (BASE, PROBED) or not isinstance(owner, type):
             return
         is_method, name = entry.kind not in (FIELD, MEMBER), entry.name if entry.cls else "__init__"

@@ -3,7 +3,7 @@
 import enum
 import functools
 import inspect
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from aliasing.catalog.changed import ALIASED, FIELD, IDLE, MEMBER, RENAMED, Changed
 from aliasing.general.context import Context, place_of
@@ -14,8 +14,14 @@ from aliasing.patching.members import Field, Member, definer, hasattr_static, is
 from aliasing.runtime import callers, notices
 
 
-def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool = False) -> None:
-    """``is_assigned`` is whether a client's source assigns to that name."""
+class Use(NamedTuple):
+    """What a client's source may do with a name."""
+
+    is_assigned: bool = False
+    is_read_from_class: bool = False
+
+
+def add_member(cls: type, entry: Changed, context: Context, use: Use) -> None:
     name, heir, edits = entry.name, _heir(cls, entry), context.edits
     declared = [each for each in context.declared(cls) if each.name == name and each.form != "default"]
     if definer(cls, name) or vars(cls).get("_is_protocol"):  # A protocol would demand it.
@@ -23,7 +29,7 @@ def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool
     if is_record(cls) and any(each.target.patch == ON_DEMAND and not each.by_hook for each in declared):
         planned = (each for each in context.declared(cls) if each.target.patch == ON_DEMAND)
         fields.add_fields(cls, planner_for(cls, planned), (), edits)
-    is_written = is_assigned and entry.kind == MEMBER and not is_layer(cls)
+    is_written = use.is_assigned and entry.kind == MEMBER and not is_layer(cls)
     was_only_read = is_written and type(vars(cls).get(name)) is Member  # by an earlier client
     if (name in vars(cls) and not was_only_read) or any(each.by_hook or each.form == "attribute" for each in declared):
         return
@@ -40,6 +46,8 @@ def add_member(cls: type, entry: Changed, context: Context, *, is_assigned: bool
             members.add(cls, Field(name, entry.last, refuse, write), edits)
     elif entry.kind != MEMBER or not is_layer(cls):  # A layer's own attributes come by way of __getattr__.
         members.add(cls, Member(name, entry.last, refuse), edits)
+    elif use.is_read_from_class:
+        members.add(cls, members.OfLayerClass(name, entry.last, refuse), edits)
     if isinstance(cls, enum.EnumMeta) and hasattr(type(cls), "__getattr__"):
         if members.MESSAGES not in vars(type(cls)):
             cls.__class__ = type(type(cls).__name__, (type(cls),), {})

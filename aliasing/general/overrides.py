@@ -16,7 +16,7 @@ from aliasing.catalog.changed import ALIASED, CALL, IDLE, METHOD, RENAMED, Chang
 from aliasing.catalog.periods import Place
 from aliasing.general import bridging, fitting
 from aliasing.general.context import Context, place_of
-from aliasing.general.members import add_member, message_of
+from aliasing.general.members import Use, add_member, message_of
 from aliasing.general.texts import calls_method
 from aliasing.imports.locate import is_running
 from aliasing.libraries import ON_DEMAND
@@ -146,7 +146,7 @@ def _bridge(cls: type, base: type, entry: Changed, context: Context) -> None:
         name = next(earlier, entry.name)  # It may have been written for several releases, all of them past.
         bridging.bridge(cls, name, new, is_still_there=entry.kind == ALIASED)
         if entry.kind == RENAMED:
-            add_member(base, entry, context)
+            add_member(base, entry, context, Use())
 
 
 def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> None:

@@ -10,6 +10,7 @@ from aliasing.runtime.packages import Package
 
 _LONGEST = 2**21  # characters. More is generated, or is no source.
 _ASSIGNED = re.compile(r"(?<!\bself)\.(\w+)\s*=(?!=)")
+_OF_A_CLASS = re.compile(r"\b(?:[A-Z]\w*|cls)\.(\w+)")
 _SETS_BY_NAME = re.compile(r"\b(?:setattr|patch(?:\.object)?)\(")
 _QUOTED = re.compile(r"""["'.:](\w+)["']""")
 
@@ -39,6 +40,11 @@ def has_call(package: Package, name: str) -> bool:
 def assigned_in(text: str) -> set[str]:
     """The attributes that it may assign to, other than those of ``self``."""
     return {*_ASSIGNED.findall(text), *(_QUOTED.findall(text) if _SETS_BY_NAME.search(text) else ())}
+
+
+def read_from_classes_in(text: str) -> set[str]:
+    """The attributes that it may read from a class, and not from an object."""
+    return set(_OF_A_CLASS.findall(text))
 
 
 @functools.cache

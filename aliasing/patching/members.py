@@ -68,6 +68,15 @@ class Field(Member):
             raise AttributeError(self.name)
 
 
+class OfLayerClass(Member):
+    """A layer may hold a part of that name. After a descriptor's error, the compiler does not ask ``__getattr__``."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None or _is_defined(owner, self.name):
+            return Member.__get__(self, instance, owner)
+        return instance.__getattr__(self.name)
+
+
 def of_objects(member: Any) -> Reader:
     """For a property. The class itself does not have it, so that no subclass takes it for a default."""
 

@@ -612,3 +612,26 @@ def a_method_that_a_stand_in_lacks_has_its_history():
         """,
         "0.13.0",
     )
+
+
+@legacy(*NEWEST)
+def a_lost_member_says_so_on_its_class_too():
+    run(
+        """
+        import torch
+        from vllm import LLM
+        from vllm.model_executor.models.mistral_large_3 import MistralLarge3ForCausalLM
+
+        with raises(AttributeError, "remapping was last in release 0.25.1"):
+            MistralLarge3ForCausalLM.remapping
+        with raises(AttributeError, "preprocess_chat", "0.15.1"):
+            LLM.preprocess_chat
+
+        model = object.__new__(MistralLarge3ForCausalLM)
+        torch.nn.Module.__init__(model)
+        model.remapping = layer = torch.nn.Identity()
+        assert model.remapping is layer
+        assert torch.compile(lambda x: model.remapping(x), backend="eager", fullgraph=True)(torch.ones(1)) == 1
+        """,
+        "0.15.1",
+    )
