@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from types import CodeType, FrameType
 
@@ -123,6 +123,12 @@ def is_probing(name: str, successors: Iterable[str]) -> bool:
     code = _first_outside().f_code
     is_named = name in code.co_consts and _is_clients(_first_outside())
     return is_named and not any(each in code.co_names or each in code.co_consts for each in successors)
+
+
+def name_in_use(names: Sequence[str]) -> str | None:
+    """Of several names for one object, the first that the calling function uses, or else that its module has."""
+    frame = _first_outside()
+    return next((name for known in (frame.f_code.co_names, frame.f_globals) for name in names if name in known), None)
 
 
 def is_own_assignment() -> bool:

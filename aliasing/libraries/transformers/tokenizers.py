@@ -14,6 +14,7 @@ from aliasing.patching.fixes import OLD_CALLERS, OLD_WORK, REQUESTS
 from aliasing.patching.members import Member
 from aliasing.patching.wrappers import Function
 from aliasing.plan.releases import LAST_TRANSFORMERS_4 as LAST_4
+from aliasing.runtime import callers
 
 _OPTIONS = ("add_special_tokens", "padding", "truncation", "max_length", "stride", "is_split_into_words")
 
@@ -108,24 +109,33 @@ def decode_each(wrapped: Function, own: Any, sequences: Any, *args: Any, **kwarg
     return wrapped(own, sequences, *args, **kwargs)
 
 
-_WANTS_FAST = ContextVar("aliasing_wants_fast_tokenizer", default=False)
+_WANTS_FAST: ContextVar[bool | None] = ContextVar("aliasing_wants_fast_tokenizer", default=None)
 
 
 @fix(
     "fast-tokenizer-chosen",
     "transformers.models.auto.tokenization_auto:AutoTokenizer.from_pretrained",
+    f"{tokenizer.path}.from_pretrained",
     last=LAST_4,
     audience=OLD_WORK,
     patch="transformers",
     example="AutoTokenizer.from_pretrained(path)",
 )
-def choose_fast(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """``AutoTokenizer`` gave a fast tokenizer unless it was told not to, and only those read ``tokenizer.json``."""
-    token = _WANTS_FAST.set(kwargs.get("use_fast", True))
+def choose_fast(wrapped: Function, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    """A tokenizer was fast or slow, by its class or by ``use_fast``, and only a fast one read ``tokenizer.json``."""
+    if _WANTS_FAST.get() is not None:
+        return wrapped(cls, *args, **kwargs)
+    token = _WANTS_FAST.set(bool(kwargs.get("use_fast", True)) and not _is_named_slow(cls))
     try:
-        return wrapped(*args, **kwargs)
+        return wrapped(cls, *args, **kwargs)
     finally:
         _WANTS_FAST.reset(token)
+
+
+def _is_named_slow(cls: type) -> bool:
+    """``GPT2Tokenizer`` and ``GPT2TokenizerFast`` are now one class, so only the caller's code tells them apart."""
+    slow = next((base.__name__ for base in cls.__mro__ if base.__module__.startswith("transformers.models.")), "")
+    return slow != "AutoTokenizer" and callers.name_in_use((f"{slow}Fast", slow)) == slow
 
 
 @fix(

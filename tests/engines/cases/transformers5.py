@@ -62,7 +62,7 @@ def tokenizer_members():
     assert own.additional_special_tokens == ["<x>"]
 
 
-def tokens_of_a_list(**options):
+def tokens_of_a_list(load=None, **options):
     """The file splits at digits first, which the class of this tokenizer would not do."""
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import AutoTokenizer
@@ -73,7 +73,7 @@ def tokens_of_a_list(**options):
     saved.save(str(folder / "tokenizer.json"))
     saved.model.save(str(folder))
     (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "GPT2Tokenizer"}')
-    return AutoTokenizer.from_pretrained(folder, **options).encode("\n\n1")
+    return (load or AutoTokenizer.from_pretrained)(folder, **options).encode("\n\n1")
 
 
 @on_5
@@ -83,10 +83,21 @@ def a_tokenizer_splits_as_its_file_says():
     assert tokens_of_a_list(use_fast=False) == [0, 0, 2]
 
 
+@on_5
+def so_does_one_that_is_loaded_by_its_fast_class():
+    import transformers
+
+    written_for("0.10.2")
+    assert tokens_of_a_list(lambda path: transformers.GPT2TokenizerFast.from_pretrained(path)) == [1, 2]
+    assert tokens_of_a_list(lambda path: transformers.GPT2Tokenizer.from_pretrained(path)) == [0, 0, 2]
+
+
 @current("new")
 def a_current_tokenizer_splits_as_its_class_does():
+    import transformers
+
     os.environ["ALIASING_WRITTEN_FOR"] = "0.10.2,cases=current"
-    assert tokens_of_a_list() == [0, 0, 2]
+    assert tokens_of_a_list() == tokens_of_a_list(transformers.GPT2TokenizerFast.from_pretrained) == [0, 0, 2]
 
 
 @on_5
@@ -269,3 +280,13 @@ def each_run_has_its_own_logging_dir():
         second = TrainingArguments(folder, use_cpu=True)
     assert first.logging_dir == f"{folder}/first" != second.logging_dir
     assert "TENSORBOARD_LOGGING_DIR" not in os.environ
+
+
+@on_5
+def a_name_that_an_architecture_has_lost_is_explained():
+    import transformers
+
+    code = "from transformers.models.pixtral.modeling_pixtral import PixtralRotaryEmbedding"
+    is_lost = transformers.__version__.startswith("5")
+    with raises(ImportError, "was last in transformers 5.16.1") if is_lost else contextlib.nullcontext():
+        exec(code, {"__name__": "cases"})
