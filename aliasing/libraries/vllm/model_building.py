@@ -10,8 +10,9 @@ from aliasing.patching.callees import accepted_keywords
 from aliasing.patching.edits import Found, UnknownShape
 from aliasing.patching.fixes import CALLERS, OLD_PLUGINS, OLD_WORK, PLUGINS, always
 from aliasing.patching.wrappers import Function
+from aliasing.plan.releases import VLLM
 from aliasing.runtime import notices
-from aliasing.runtime.packages import PACKAGES
+from aliasing.runtime.packages import OWN, PACKAGES
 
 _LAYERS = "vllm.model_executor.layers"
 
@@ -153,3 +154,27 @@ def keep_first_operator(wrapped: Function, op_name: str, *args: Any, **kwargs: A
         return wrapped(op_name, *args, **kwargs)
     message = f"vLLM has its own operator vllm::{op_name}. Calls reach that, and not this one; rename it to keep it."
     return notices.legacy_use(f"vllm::{op_name}", message=message, always_warn=True)
+
+
+@fix(
+    "names-of-copied-layers",
+    "vllm.model_executor.custom_op:CustomOp.register",
+    "vllm.model_executor.custom_op:PluggableLayer.register",
+    last="0.34.0",
+    audience=PLUGINS,
+    patch="model_files",
+    example='@PluggableLayer.register("bailing_moe_linear_attention")\nclass Own(PluggableLayer): ...',
+    needs=lambda found: hasattr(found.module, "op_registry"),
+)
+def share_name(wrapped: Function, /, *args: Any, **kwargs: Any) -> Function:
+    """A model file named its layers. vLLM may now load one of the same name, and the two then share its switch."""
+    register, name = wrapped(*args, **kwargs), kwargs.get("name") or args[1]
+    registry = sys.modules["vllm.model_executor.custom_op"].op_registry
+
+    def decorate(layer: type) -> Any:
+        authors = [PACKAGES.of_class(each) for each in (layer, registry.get(name, layer))]
+        if OWN[VLLM] in authors and not all(each.is_current() for each in authors):
+            del registry[name]
+        return register(layer)
+
+    return decorate

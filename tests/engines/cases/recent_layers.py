@@ -4,6 +4,7 @@ import types
 
 from . import current, legacy, ours, raises
 from .general import run
+from .keywords import NEWEST
 from .layers import _angle
 from .models import configure
 from .transformers5 import on_5, written_for
@@ -229,3 +230,45 @@ def olmo_3_has_one_rope():
 @current("new")
 def a_later_file_finds_one_for_each_kind_of_layer():
     assert _base_of_olmo_3("0.26.0") is None
+
+
+def _name_a_layer(release, *, is_first):
+    """0.22.1's model file had this layer. vLLM's own has moved to where other files load it too."""
+    theirs = "from vllm.model_executor.layers.mamba.linear import bailing_linear_attn"
+    code = f"""
+        from vllm.model_executor.custom_op import PluggableLayer
+        {"" if is_first else theirs}
+        @PluggableLayer.register("bailing_moe_linear_attention")
+        class Own(PluggableLayer): ...
+        {theirs}
+        assert Own.name == bailing_linear_attn.BailingMoELinearAttention.name
+    """
+    return run(code, release)
+
+
+@legacy(*NEWEST)
+def a_layer_keeps_a_name_that_vllm_has_taken():
+    _name_a_layer("0.22.1", is_first=False)
+
+
+@legacy(*NEWEST)
+def or_that_vllm_takes_later():
+    _name_a_layer("0.22.1", is_first=True)
+
+
+@current(*NEWEST)
+def current_code_cannot_share_a_name():
+    with raises(AssertionError, "Duplicate op name"):
+        _name_a_layer("0.22.1,trainer=current", is_first=False)
+
+
+@legacy("new")
+def a_layer_that_now_takes_a_config_is_built_without():
+    configure()
+    code = """
+        from vllm.model_executor.models.granitemoe import GraniteMoeAttention
+        rope = {"rope_type": "default", "rope_theta": 300}
+        layer = GraniteMoeAttention(64, 1, 1, max_position=16, rope_parameters=rope, prefix="layers.0")
+    """
+    layer = run(code, "0.26.0").layer
+    assert (_angle(layer.rotary_emb)[0], layer.sinks, layer.attn.sliding_window) == (300, None, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection
+from types import SimpleNamespace
 from typing import Any
 
 from aliasing.patching.callees import accepted_keywords
@@ -42,9 +43,11 @@ def rope_as_parameters(value: Any, given: Arguments) -> Arguments:
 
 
 def rope_in_config(value: Any, given: Arguments) -> Arguments:
-    config = copy.copy(given["config"])
+    """A layer that took no config gets one with nothing else. From the model's own, it would now read more."""
+    config = copy.copy(given.get("config", SimpleNamespace()))
     kept = {key: each for key, each in (getattr(config, "rope_parameters", None) or {}).items() if "partial" in key}
-    vars(config)["rope_parameters"] = {**kept, **rope_as_parameters(value, given)["rope_parameters"].value}
+    from_parts = rope_as_parameters(value, given)["rope_parameters"].value
+    vars(config)["rope_parameters"] = given.get("rope_parameters") or {**kept, **from_parts}
     return {"config": Derived(config)}
 
 
@@ -71,7 +74,7 @@ def settled(lost: Change, names: Collection[str]) -> Change:
         return lost
     if lost.name in ("rope_theta", "rope_scaling") and "rope_parameters" in names:
         return translated._replace(new="rope_parameters", adapter=rope_as_parameters)
-    if lost.name in ("rope_theta", "rope_scaling") and "config" in names:
+    if lost.name in ("rope_theta", "rope_scaling", "rope_parameters") and "config" in names:
         return translated._replace(new="the config's rope_parameters", adapter=rope_in_config)
     if lost.name in _PARTS and "vllm_config" in names:
         return translated._replace(new="a part of vllm_config", adapter=_with_parts)
