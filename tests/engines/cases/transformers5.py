@@ -156,6 +156,16 @@ def a_flat_multimodal_config():
     assert (config.hidden_size, config.num_attention_heads) == (64, 2)
 
 
+@current("new")
+def each_config_that_was_flat_is_read_back_whole():
+    from transformers import FuyuConfig, Qwen2_5_VLConfig, Qwen2VLConfig
+
+    for cls in (FuyuConfig, Qwen2VLConfig, Qwen2_5_VLConfig):
+        saved = cls().to_dict()
+        saved["text_config"]["vocab_size"] = 7
+        assert cls.from_dict(saved).text_config.vocab_size == 7, cls
+
+
 @on_5
 def full_precision_by_default():
     import torch

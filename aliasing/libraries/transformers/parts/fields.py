@@ -55,6 +55,6 @@ def default(cls: type, field: str) -> Any:
 
 def holder(config: Any, field: str) -> Any:
     """The config that has the field now. A multimodal one used to have those of its language model."""
-    text = config.__dict__.get("text_config")
-    was_flat = text is not None and field not in config.__dict__ and owner(type(config), "hidden_size")
-    return text if was_flat and field in text.__dict__ else config
+    text = config.__dict__.get("text_config")  # It is a dict while the config is being built from a file.
+    is_there = field in getattr(text, "__dict__", ()) and field not in config.__dict__
+    return text if is_there and owner(type(config), "hidden_size") else config
