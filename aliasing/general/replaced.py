@@ -23,6 +23,15 @@ class _Assignment(NamedTuple):
     original: Any
     value: Any
 
+    def names(self, place: Place) -> set[str]:
+        """Those under which a module may hold it."""
+        return {place.name, getattr(self.original, "__name__", place.name)}
+
+
+def _loaded_modules() -> dict[str, ModuleType]:
+    own = ((key, each) for key, each in sys.modules.copy().items() if key.partition(".")[0] == "vllm")
+    return {key: each for key, each in own if isinstance(each, ModuleType)}
+
 
 class Replaced:
     def __init__(self, context: Context, before_work: Callable[[Callable[[], None]], None]) -> None:
@@ -48,9 +57,8 @@ class Replaced:
         release = made.release if made else author.release() if is_old else ""
         if self._resolver.catalog.knows(release) and self._resolver.is_after(release):
             self._made[place] = _Assignment(release, original, value)
-            for key, other in sys.modules.copy().items():
-                if key.partition(".")[0] == "vllm" and isinstance(other, ModuleType):
-                    self._rebind(place, other, current)
+            for other in _loaded_modules().values():
+                self._rebind(place, other, current)
             if is_old and overrides.author_of(value) and self._resolver.resolve(place).status != "present":
                 self._before_work(functools.partial(self._refuse_if_unread, place, author))
         return value
@@ -58,8 +66,7 @@ class Replaced:
     def _refuse_if_unread(self, place: Place, author: Package) -> None:
         """Not at the assignment: a client may put one patch in every module that it can think of."""
         made, resolver = self._made[place], self._resolver
-        names = {place.name, getattr(made.original, "__name__", place.name)}
-        modules = {key: each for key, each in sys.modules.copy().items() if key.partition(".")[0] == "vllm"}
+        names, modules = made.names(place), _loaded_modules()
         others = (vars(each) for each in modules.values() if each is not modules.get(place.module))
         own = (vars(modules[place.module]).get(name) for name in names - {place.name} if place.module in modules)
         held = (*own, *(namespace.get(name) for namespace in others for name in names))
@@ -81,7 +88,7 @@ class Replaced:
 
     def _rebind(self, place: Place, module: ModuleType, current: Any) -> None:
         made, namespace = self._made[place], vars(module)
-        for name in {place.name, getattr(made.original, "__name__", place.name)}:
+        for name in made.names(place):
             is_held = name in namespace and namespace[name] is current and (module.__name__, name) != place
             if is_held and self._is_reader(module.__name__, place, made):
                 notices.legacy_use(f"{place} = …", f"{module.__name__}:{name}")

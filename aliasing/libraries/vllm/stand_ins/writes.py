@@ -64,8 +64,13 @@ def is_passed_on(change: Change, member: str, history: History) -> bool | None:
     is_constructor = member == "__init__"
     if path and member not in different and (is_constructor or member in history.members(Place.parse(path))):
         return True
-    was_there = any(fact.member == member for fact in history.facts(Place.parse(change.target.path)))
-    return False if was_there or is_constructor or member in different else None
+    return False if _last_with(change, member, history) or is_constructor or member in different else None
+
+
+def _last_with(change: Change, member: str, history: History) -> str:
+    """The last release in which the old class had it, if any."""
+    lasts = [fact.last for fact in history.facts(Place.parse(change.target.path)) if fact.member == member]
+    return history.release(max(lasts)) if lasts else ""
 
 
 def refuse_replacement(name: str, author: Package) -> None:
@@ -122,9 +127,8 @@ def _history_of(cls: type, name: str) -> str:
         return ""
     resolver, change = resolvers.installed(), declaration_of(cls.__name__)
     assert resolver
-    history = History(resolver)
-    lasts = [fact.last for fact in history.facts(Place.parse(change.target.path)) if fact.member == name]
-    return f". It was last in release {history.release(max(lasts))}, and aliasing's stand-in lacks it." if lasts else ""
+    last = _last_with(change, name, History(resolver))
+    return last and f". It was last in release {last}, and aliasing's stand-in lacks it."
 
 
 def _destination(cls: type, name: str) -> Any:
