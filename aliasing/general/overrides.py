@@ -174,7 +174,8 @@ def _refuse_or_warn(cls: type, base: type, entry: Changed, own: list[type]) -> N
         notices.legacy_use(label, message=f"{start}.", always_warn=True)
 
     if heirs and (is_meant or not is_private):
-        _refuse(cls, heirs[-1], f"{start}. Define {heirs[-1]}, which came as it went and has another contract.")
+        message = f"{start}. Define {heirs[-1]}, which came as it went and has another contract."
+        _refuse(cls, heirs[-1], message, is_optional=bool(vars(base).get("_is_protocol")))
     elif is_meant:
         _before_building(cls, raising(TypeError, f"{start}. {way_out(base)}"))
     elif is_running(sys.modules.get(cls.__module__)):  # A library defines classes that this program may never use.
@@ -196,14 +197,18 @@ def _extends(function: FunctionType, name: str) -> bool:
     return _mentions(code, "super") and _mentions(code, name)
 
 
-def _refuse(cls: type, heir: str, message: str) -> None:
-    """Once it is used: a class that is only defined does no harm, and may yet be given the method."""
+def _refuse(cls: type, heir: str, message: str, *, is_optional: bool) -> None:
+    """Once it is used: a class that is only defined does no harm, and may yet be given the method.
+
+    A protocol is for a feature that may be off, such as an encoder's CUDA graphs, so there only the call is refused.
+    """
 
     def refusal(*args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(message)
 
     setattr(cls, heir, refusal)
-    _before_building(cls, lambda kind: inspect.getattr_static(kind, heir) is refusal and refusal())
+    if not is_optional:
+        _before_building(cls, lambda kind: inspect.getattr_static(kind, heir) is refusal and refusal())
 
 
 def _before_building(cls: Any, action: Callable[[type], object]) -> None:

@@ -94,7 +94,8 @@ class Subject:
         return self._planners[audience, own]
 
     def treatment(self, count: int, keywords: tuple[str, ...]) -> Treatment | None:
-        author = callers.choosing_arguments() if self._library == VLLM else callers.direct(self._library)
+        is_vllms = self._library == VLLM
+        author = callers.choosing_arguments(by_position=count > 0) if is_vllms else callers.direct(self._library)
         if author is UNSEEN and self.is_entry:  # A program may have Ray build its LLM, which vLLM never does.
             author = callers.behind()
         recipe = self.past.recipe(author, count, keywords) if self.past else None

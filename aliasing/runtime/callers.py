@@ -44,9 +44,12 @@ def direct(library: str = VLLM) -> Package:
     return _asking(library, through_library=False, past_wrappers=library != VLLM)
 
 
-def choosing_arguments() -> Package:
-    """As ``direct``, but past a function that hands its ``*args`` on, whose order is its own caller's choice."""
-    return _asking(VLLM, through_library=False, past_wrappers=True)
+def choosing_arguments(*, by_position: bool = False) -> Package:
+    """As ``direct``, but past a function that hands its ``*args`` on, whose order is its own caller's choice.
+
+    What a stand-in of ours passes ``by_position`` is in today's order, whoever has called it.
+    """
+    return _asking(VLLM, through_library=False, past_wrappers=True, by_position=by_position)
 
 
 def behind(library: str = VLLM) -> Package:
@@ -54,7 +57,7 @@ def behind(library: str = VLLM) -> Package:
     return _asking(library, through_library=True, past_wrappers=False)
 
 
-def _asking(library: str, *, through_library: bool, past_wrappers: bool) -> Package:
+def _asking(library: str, *, through_library: bool, past_wrappers: bool, by_position: bool = False) -> Package:
     frame: Any = sys._getframe(2)
     wrapper = None  # the innermost client that has only passed the call on
     while frame is not None:
@@ -62,6 +65,8 @@ def _asking(library: str, *, through_library: bool, past_wrappers: bool) -> Pack
         if package is COMPILER and (traced := _TracedFrame.innermost()):
             frame = traced
             continue
+        if by_position and package is None and _is_stand_ins(frame) and not _passes_on(frame):
+            return OWN[VLLM]
         if package is None or package is COMPILER or frame.f_code.co_name in _ACCESSORS:
             pass
         elif package.is_client:
@@ -183,6 +188,10 @@ def _first_outside() -> FrameType:
 def _is_clients(frame: FrameType) -> bool:
     package = PACKAGES.of(frame.f_globals)
     return package is not None and package.is_client
+
+
+def _is_stand_ins(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("aliasing.libraries.vllm.stand_ins.")
 
 
 def _operation(code: CodeType, offset: int) -> str:

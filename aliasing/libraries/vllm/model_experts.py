@@ -19,11 +19,18 @@ def _scale_mode(is_on: Any, given: Arguments) -> Arguments:
     return {"routed_scale_mode": modes.OUTPUT_FP16_GUARD if is_on else modes.ROUTER}
 
 
+def _with_no_gate(is_gated: Any, given: Arguments) -> Arguments:
+    name = given.get("activation", "silu").removesuffix("_no_mul")
+    return {} if is_gated else {"activation": Derived(f"{name}_no_mul")}
+
+
 # One target for both names: a function has one set of declarations.
 layer = declare(f"{_MOE}.layer:FusedMoE", "model_files")
 _CALL = "\nFusedMoE(num_experts=4, top_k=2, hidden_size=64, intermediate_size=32, {}=1)"
 _old = "apply_routed_scale_to_output"
 layer.translate(_old, "0.34.0", "routed_scale_mode", adapter=_scale_mode, example=_CALL.format(_old))
+_example = _CALL.replace("{}=1", "is_act_and_mul=False")
+layer.translate("is_act_and_mul", "0.23.0", "activation", True, adapter=_with_no_gate, example=_example)
 layer.unused("routing_method_type", "0.14.1", "the router works it out", example=_CALL.format("routing_method_type"))
 
 runner = declare(f"{_MOE}.runner.moe_runner:MoERunner", "model_files").of("attribute")
@@ -49,6 +56,7 @@ fuse.translate("enabled", "0.33.0", "fused_shared_expert_layers, which lists the
 
 _why = "a stand-in does what it did"
 declare(f"{_MOE}.utils:is_model_fused_shared_expert_compatible").stand_in("0.33.0", _why, "models")
+declare("vllm.model_executor.models.qwen3_next:_is_shared_expert_fse_compatible").stand_in("0.28.0", _why, "models")
 _path = "vllm.model_executor.model_loader.mtp_validation:is_mtp_completeness_check_enabled"
 declare(_path).stand_in("0.33.0", "a stand-in says no during an update of the weights", "models")
 
@@ -85,4 +93,19 @@ def refuse_fusion(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
             "After vLLM 0.28.0, shared experts are fused only with fuse_shared_experts=True. "
             "Pass that, or set VLLM_ROCM_USE_AITER_FUSION_SHARED_EXPERTS=0."
         )
+    return wrapped(*args, **kwargs)
+
+
+@fix(
+    "experts-with-no-gate",
+    f"{_MOE}.layer:FusedMoEFactory",
+    last="0.31.0",
+    audience=CALLERS,
+    patch="model_files",
+    example='FusedMoE(…, activation="relu2_no_mul", ckpt_names=("up_proj", "down_proj", ""))',
+)
+def name_no_third_weight(wrapped: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Experts with no gate have two weights, and the name of a third was ignored. It must now be None."""
+    if str(kwargs.get("activation")).lower().endswith("_no_mul"):
+        kwargs["ckpt_names"] = (*kwargs.get("ckpt_names", ("gate_proj", "down_proj"))[:2], None)
     return wrapped(*args, **kwargs)

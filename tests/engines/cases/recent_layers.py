@@ -272,3 +272,61 @@ def a_layer_that_now_takes_a_config_is_built_without():
     """
     layer = run(code, "0.26.0").layer
     assert (_angle(layer.rotary_emb)[0], layer.sinks, layer.attn.sliding_window) == (300, None, None)
+
+
+@legacy("newest")  # The CPU build of 0.32.0 has no such experts.
+def experts_with_no_gate():
+    for index, options in enumerate(
+        (
+            {"activation": "relu2", "is_act_and_mul": False, "reduce_results": False},
+            {"activation": "relu2_no_mul", "is_act_and_mul": False, "apply_routed_scale_to_output": True},
+            {"activation": "relu2_no_mul", "ckpt_names": ("up_proj", "down_proj", "")},
+        )
+    ):
+        layer = _experts(**options, prefix=f"model.layers.{index}.experts")
+        weights = {name.rpartition(".")[2]: each.shape for name, each in layer.named_parameters()}
+        assert (layer.moe_config.activation.value, weights["w13_weight"]) == ("relu2_no_mul", (4, 32, 64))
+
+
+@legacy(*NEWEST)
+def a_helper_of_qwens_files():
+    from vllm.model_executor.models.qwen3_next import _is_shared_expert_fse_compatible as may_fuse
+
+    quark = (types.SimpleNamespace(quant_config={"exclude": [name]}) for name in ("lm_head", "mlp.shared_expert.up"))
+    assert [may_fuse(each) for each in (None, *quark)] == [True, True, False]
+
+
+@legacy("new")
+def a_field_of_vllms_own_config_is_explained():
+    from transformers import LagunaConfig
+
+    with raises(AttributeError, "qkv_bias", "vLLM had a class of that name until release 0.30.0"):
+        _read_by_a_model("0.26.0", LagunaConfig(), "config.qkv_bias")
+
+
+@legacy(*NEWEST)
+def an_interface_that_changed_is_refused_only_where_vllm_uses_it():
+    code = """
+        import torch
+        from vllm.model_executor.models.interfaces import SupportsEncoderCudaGraph
+
+        class Model(torch.nn.Module, SupportsEncoderCudaGraph):
+            def get_encoder_cudagraph_num_items(self, mm_kwargs):
+                return len(mm_kwargs)
+    """
+    model = run(code, "0.20.2").Model()
+    with raises(TypeError, "get_encoder_cudagraph_num_items", "0.21.0"):
+        model.get_encoder_cudagraph_item_specs({})
+
+
+@legacy(*NEWEST, native=["old"])
+def a_stand_ins_own_call_is_in_todays_order():
+    code = """
+        import torch
+        from vllm.model_executor.models.utils import _merge_multimodal_embeddings, merge_multimodal_embeddings
+
+        merged = merge_multimodal_embeddings(torch.tensor([1, 9]), torch.zeros(2, 2), [torch.ones(1, 2)], 9)
+        by_mask = _merge_multimodal_embeddings(torch.zeros(2, 2), torch.tensor([False, True]), [torch.ones(1, 2)])
+    """
+    file = run(code, "0.10.2")
+    assert file.merged.tolist() == file.by_mask.tolist() == [[0, 0], [1, 1]]

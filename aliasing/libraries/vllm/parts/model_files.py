@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from aliasing import libraries
+from aliasing.libraries import resolvers
 from aliasing.patching.edits import Edits
 from aliasing.patching.fixes import is_restored
 from aliasing.patching.wrappers import Function, intercept
@@ -51,9 +52,24 @@ def building(author: Package) -> Iterator[None]:
             intercept(type(text), "__getattribute__", read, edits)
         with callers.working_for(author):
             yield
+    except AttributeError as error:
+        if last := _last_with_own_config(type(error.obj)):
+            error.args = (f"{error}. vLLM had a class of that name until release {last}; this one is transformers'.",)
+        raise
     finally:
         _LAYERS.reset(token)
         edits.undo()
+
+
+def _last_with_own_config(cls: type) -> str:
+    """The last release that read such a checkpoint with a config class of its own, which had other fields."""
+    resolver = resolvers.installed()
+    if resolver is None or not cls.__module__.startswith("transformers.models."):
+        return ""
+    own = (each for each in resolver.catalog.named([cls.__name__]) if ".configs." in each.place.module)
+    return next(
+        (each.last or "" for each in own if resolver.has_ended(each) and not resolver.definition(each.place)), ""
+    )
 
 
 def _read_old_blocks(wrapped: Function, config: Any, name: str) -> Any:

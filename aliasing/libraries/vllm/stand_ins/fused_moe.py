@@ -68,8 +68,6 @@ class FusedMoE(Sums, layer.RoutedExperts, metaclass=_Kind):  # type: ignore[misc
         sums = given.pop("reduce_results") if "reduce_results" in given else _sums_by_default()
         switch = {"reduce_results": sums} if "reduce_results" in accepted_keywords(_factory()) else {}
         given["prefix"] = given.get("prefix") or f"model.layers.{len(_built)}.experts"
-        if not given.pop("is_act_and_mul", True):
-            given["activation"] = f"{given.get('activation', 'silu')}_no_mul"
         if given.pop("zero_expert_num", 0):
             raise TypeError("FusedMoE(zero_expert_num=) was last in release 0.13.0. Port the layer to FusedMoEFactory.")
         if not given.get("use_grouped_topk") and callers.direct().predates("0.10.2"):  # No other routing applied it.

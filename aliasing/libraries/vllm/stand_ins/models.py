@@ -73,6 +73,13 @@ def is_model_fused_shared_expert_compatible(layers: Iterable[Any], moe_cls: type
     return any(fused)
 
 
+def _is_shared_expert_fse_compatible(quant_config: Any) -> bool:
+    """Whether the shared expert is quantized as the others are. Only Quark's settings can say that it is not."""
+    settings = getattr(quant_config, "quant_config", None)
+    excluded = settings.get("exclude") if isinstance(settings, dict) else None
+    return all("shared_expert." not in str(name) for name in excluded or ())
+
+
 def is_mtp_completeness_check_enabled() -> bool:
     from vllm.model_executor.model_loader.reload import weight_update_active
 
