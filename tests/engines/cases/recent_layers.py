@@ -276,6 +276,9 @@ def a_layer_that_now_takes_a_config_is_built_without():
 
 @legacy("newest")  # The CPU build of 0.32.0 has no such experts.
 def experts_with_no_gate():
+    from vllm.model_executor.layers.fused_moe import FusedMoE
+
+    configure()
     for index, options in enumerate(
         (
             {"activation": "relu2", "is_act_and_mul": False, "reduce_results": False},
@@ -283,7 +286,7 @@ def experts_with_no_gate():
             {"activation": "relu2_no_mul", "ckpt_names": ("up_proj", "down_proj", "")},
         )
     ):
-        layer = _experts(**options, prefix=f"model.layers.{index}.experts")
+        layer = FusedMoE(**SIZES, **options, prefix=f"model.layers.{index}.experts")
         weights = {name.rpartition(".")[2]: each.shape for name, each in layer.named_parameters()}
         assert (layer.moe_config.activation.value, weights["w13_weight"]) == ("relu2_no_mul", (4, 32, 64))
 
