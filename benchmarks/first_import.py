@@ -33,7 +33,7 @@ def tenfold_catalog(folder):
 
 
 def first_legacy_import(directory):
-    """With its target loaded, and none of aliasing. The medians of 9.
+    """With its target loaded, and none of aliasing. The medians of 31.
 
     The first time is of all that aliasing needs in order to serve a name: its own modules and the catalog. The second
     is of the import itself, with the modules that only a legacy import loads. The last is of the declarations, with
@@ -42,7 +42,7 @@ def first_legacy_import(directory):
     import vllm.lora.lora_model  # noqa: F401
 
     samples = []
-    for _ in range(9):
+    for _ in range(31):
         sys.modules["aliasing"].uninstall()
         for name in [name for name in sys.modules if name.partition(".")[0] == "aliasing"]:
             del sys.modules[name]

@@ -15,6 +15,7 @@ LAYERS = [
     {"runtime.reporting", "tools.rewriting", "tools.stubbing", "tools.comparing"},
     {"runtime.session"},
     {"runtime.activation"},
+    {"runtime.stages"},
     {"runtime.builtin", "tools.recording", "tools.auditing"},
     {"runtime.declared", "runtime.tested"},
     {"general", "tools.analysis", "runtime.versions"},

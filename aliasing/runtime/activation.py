@@ -32,7 +32,7 @@ class Activation:
     def __init__(self, tracker: Tracker, serve_loaded: Callable[[], None]) -> None:
         """``serve_loaded`` has the modules that are loaded serve their lost names."""
         self._tracker, self._serve_loaded = tracker, serve_loaded
-        self._stages: dict[str, int] = {}
+        self._reached: dict[str, int] = {}
         self._demand: Demand | None = None
         self._dater: Dater | None = None
         self._has_exported, self._origins = False, 0
@@ -46,10 +46,10 @@ class Activation:
         """Before the library runs, or again if another copy of it has come to be found."""
         with SETTING_UP:
             resolvers.forget(library)
-            self._stages.pop(library, None)
+            self._reached.pop(library, None)
             if self._dater is None or library == VLLM:  # Releases are dated against what is installed.
                 self._meet_the_process()
-            self._stages[library] = NOTHING
+            self._reached[library] = NOTHING
             self._tracker.set_builtin(library, self._first_patches(library))
             self._advance()
 
@@ -60,11 +60,11 @@ class Activation:
             resolvers.forget(library)
         if self._has_exported:
             os.environ.pop(INHERITED, None)
-        self._stages, self._demand, self._dater, self._has_exported = {}, None, None, False
+        self._reached, self._demand, self._dater, self._has_exported = {}, None, None, False
 
     def held_back(self) -> list[Patch]:
         """The patches that are waiting for old code."""
-        return [patch for library, stage in self._stages.items() for patch in self._patches(library, stage, ALL)]
+        return [patch for library, stage in self._reached.items() for patch in self._patches(library, stage, ALL)]
 
     def mention(self, word: str) -> None:
         if self._demand is not None:
@@ -104,9 +104,9 @@ class Activation:
     def _advance(self) -> bool:
         """Add the patches that have become due. False if there are none."""
         wanted = ALL if PACKAGES.has_old_code else EARLY if self.is_on else NOTHING
-        behind = {library: stage for library, stage in self._stages.items() if stage < wanted}
+        behind = {library: stage for library, stage in self._reached.items() if stage < wanted}
         for library, stage in behind.items():
-            self._stages[library] = wanted
+            self._reached[library] = wanted
             self._tracker.add_builtin(self._patches(library, stage, wanted))
         return bool(behind)
 
@@ -114,21 +114,21 @@ class Activation:
         """Those that cannot wait. Under ``current``, an installed package may still be dated by its metadata."""
         if library != VLLM:
             return []
-        resolver = resolvers.installed()
-        may_meet_old_code = self.is_on or (self._dater is not None and self._dater.installed_clients())
-        return [
-            *(builtin.struct_patches(resolver) if may_meet_old_code else []),
-            *builtin.extra_patches(resolver, lambda: self.is_on),
-            *_recorders(),
-            *_auditors(),
-        ]
+        resolver, structs = resolvers.installed(), []
+        if self.is_on or (self._dater is not None and self._dater.installed_clients()):
+            from aliasing.runtime import stages
+
+            structs = stages.struct_patches(resolver)
+        return [*structs, *builtin.extra_patches(resolver, lambda: self.is_on), *_recorders(), *_auditors()]
 
     def _patches(self, library: str, stage: int, wanted: int) -> list[Patch]:
+        from aliasing.runtime import stages
+
         resolver, patches = resolvers.installed(library), []
         if stage < EARLY <= wanted:
-            patches += builtin.early_patches(library, resolver)
+            patches += stages.early_patches(library, resolver)
         if stage < ALL <= wanted:
-            patches += builtin.later_patches(library, resolver)
+            patches += stages.later_patches(library, resolver)
             if library == VLLM:
                 patches.append(Patch(ON_DEMAND, VLLM, self._start_general_rules, builtin=True))
         return patches
