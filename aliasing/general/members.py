@@ -29,6 +29,9 @@ def add_member(cls: type, entry: Changed, context: Context, use: Use) -> None:
     if is_record(cls) and any(each.target.patch == ON_DEMAND and not each.by_hook for each in declared):
         planned = (each for each in context.declared(cls) if each.target.patch == ON_DEMAND)
         fields.add_fields(cls, planner_for(cls, planned), (), edits)
+    refused = next((each for each in declared if each.form == "attribute" and each.action == "refuse"), None)
+    if refused and use.is_read_from_class and name not in vars(cls):  # Only then, since ``dir`` of the class lists it.
+        members.add(cls, Member(name, refused.last, fields.raising(AttributeError, refused.message)), edits)
     is_written = use.is_assigned and entry.kind == MEMBER and not is_layer(cls)
     was_only_read = is_written and type(vars(cls).get(name)) is Member  # by an earlier client
     if (name in vars(cls) and not was_only_read) or any(each.by_hook or each.form == "attribute" for each in declared):

@@ -67,7 +67,6 @@ def add_attributes(cls: type, changes: Iterable[Change], edits: Edits) -> None:
     for change in (each for each in changes if not isinstance(vars(cls).get(each.name), Field)):
         place = change.name, change.last, OldValue(change).read
         if change.action == "refuse":
-            members.add(cls, Member(*place[:2], raising(AttributeError, change.message), change.library), edits)
             members.explain(cls, change.name, change.last, change.message, edits)
         elif change.action == "translate" and hasattr(cls, "__dataclass_fields__"):  # Programs also assign a setting.
             members.add(cls, Field(*place, functools.partial(_keep_setting, change), change.library), edits)
